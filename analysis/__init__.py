@@ -1,0 +1,31 @@
+"""From trials to conclusions. Needs no display, and never imports PsychoPy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import InputError as InputError
+
+if TYPE_CHECKING:
+    from .bayes.anova import bayes_anova as bayes_anova
+    from .mixture.fit import fit_mixture as fit_mixture
+    from .reading.trials import read_trials as read_trials
+    from .swaps.estimate import estimate_swaps as estimate_swaps
+
+# Imported on first use, so that commands which need no pandas start without it.
+_HOMES = {
+    "bayes_anova": ".bayes.anova",
+    "estimate_swaps": ".swaps.estimate",
+    "fit_mixture": ".mixture.fit",
+    "read_trials": ".reading.trials",
+}
+__all__ = ["InputError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Reading trials and tables as labs save them."""

@@ -1,0 +1,1 @@
+"""The non-parametric swap analysis of Bays (2016)."""

@@ -1,0 +1,1 @@
+"""The shipped studies, rigs and observers."""

@@ -1,0 +1,1 @@
+"""Sessions, devices, simulated observers and the command line."""

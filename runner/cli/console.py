@@ -1,0 +1,26 @@
+"""What commands share on the terminal. Results go to standard output, all else to standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...analysis.progress import Progress
+
+
+def remark(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def comma_list(text: str | None) -> list[str]:
+    """The items of an option such as `--by a,b`."""
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress]:
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(console=Console(stderr=True)) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,1 @@
+"""The window, the pointer and the sources of gaze."""
