@@ -1,0 +1,70 @@
+"""What a page is made of. All text is plain: the template escapes it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph. A warning stands out in a box."""
+
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Written whole to tables/<name>.csv. The page prints `shown`, or else the frame, and links to the file."""
+
+    name: str
+    caption: str
+    frame: pd.DataFrame
+    shown: pd.DataFrame | None = None
+    file_only: bool = False
+    """For a long table, of which the page needs only the caption and the link."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Written to figures/<name>.svg and .pdf. `draw` runs in the house style, when the page is written."""
+
+    name: str
+    caption: str
+    draw: Callable[[], Figure]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One result in words, with its Bayes factor."""
+
+    subject: str
+    size: str
+    log10_bf: float | None
+    bf_name: str = "incl"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A question of the plan, and what each measure says to it."""
+
+    question: str
+    claims: Sequence[Claim]
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and what stands under it, which may be further sections."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Text | Bullets | Table | Chart | Finding | Section

@@ -1,0 +1,140 @@
+"""The one look of every figure.
+
+Margins are fixed in inches, because a layout engine draws each figure twice more and would double the time
+that a report takes.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike, NDArray
+
+# Okabe and Ito's colours, which stay apart in every common colour-vision deficiency.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+INK, GREY = "#222222", "#8a8a8a"
+
+WIDTH_IN = 7.2
+_PANEL_MAX_WIDTH_IN = 3.6
+_LEFT_IN, _RIGHT_IN, _BELOW_IN, _ABOVE_IN, _LEGEND_ROW_IN, _STAMP_IN = 0.62, 0.1, 0.46, 0.26, 0.18, 0.12
+_LEGEND_COLUMNS = 4
+
+_RC: dict[Any, Any] = {
+    "font.size": 8,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "text.parse_math": False,  # A dollar sign in a user's label stays one.
+    "axes.titlesize": 8.5,
+    "axes.titley": 1.0,  # Placing a title automatically measures every tick label.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "xtick.labelsize": 7.5,
+    "ytick.labelsize": 7.5,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4.5,
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # Text stays editable, in the SVG and in the PDF.
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "huelab",
+}
+
+
+def house_style() -> AbstractContextManager[None]:
+    """Draw and save inside this, whatever the user's own matplotlibrc says."""
+    defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
+    return mpl.rc_context(defaults | _RC)
+
+
+def series(index: int) -> dict[str, Any]:
+    """The colour and marker of a figure's nth series. The marker keeps them apart in greyscale."""
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def panels(
+    count: int, columns: int = 3, height_in: float = 2.2, legend: Sequence[str] = ()
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, row by row, under a legend that names `series(0)`, `series(1)`…"""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    panel_width = min(WIDTH_IN / columns, _PANEL_MAX_WIDTH_IN if columns > 1 else WIDTH_IN * 0.6)
+    legend_columns = max(
+        1, min(_LEGEND_COLUMNS, int(WIDTH_IN / (0.5 + 0.062 * max(map(len, legend), default=0))))
+    )
+    width = WIDTH_IN if legend else panel_width * columns
+    height = rows * height_in + _STAMP_IN + _LEGEND_ROW_IN * -(-len(legend) // legend_columns)
+    figure = Figure(figsize=(width, height))
+    axes = []
+    for index in range(count):
+        row, column = divmod(index, columns)
+        left = (width - panel_width * columns) / 2 + column * panel_width + _LEFT_IN
+        bottom = _STAMP_IN + (rows - 1 - row) * height_in + _BELOW_IN
+        size = (panel_width - _LEFT_IN - _RIGHT_IN) / width, (height_in - _BELOW_IN - _ABOVE_IN) / height
+        ax = figure.add_axes((left / width, bottom / height, *size))
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_label_coords(0.5, -0.25 / (size[1] * height))
+        ax.yaxis.set_label_coords(-0.42 / (size[0] * width), 0.5)
+        axes.append(ax)
+    if legend:
+        handles = [Line2D([], [], **series(index)) for index in range(len(legend))]
+        figure.legend(handles, legend, loc="upper center", ncols=legend_columns, borderaxespad=0)
+    return figure, axes
+
+
+def log_axis(ax: Axes) -> None:
+    """Make the y axis logarithmic, with plain numbers. Call it after plotting."""
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    decades = np.log10(high / low)
+    if decades < 0.7:
+        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    else:
+        ax.yaxis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if decades < 2 else (1, 3) if decades < 3 else (1,))
+        )
+    ax.yaxis.set_minor_locator(NullLocator())
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def people_and_means(
+    ax: Axes, x: ArrayLike, values: NDArray[np.float64], index: int = 0, log: bool = False, join: bool = True
+) -> None:
+    """Each person as a faint dot, and the mean with its 95% credible interval, from `values[person, x]`.
+
+    NaN stands for no value. With `log`, means and intervals are those of the logarithm.
+    """
+    x = np.asarray(x, float)
+    look = series(index)
+    # People keep their place beside each mean, so that the eye can follow one across conditions.
+    jitter = np.linspace(-0.04, 0.04, len(values))[:, None] if len(values) > 1 else 0.0
+    ax.plot(np.ravel(x + jitter), values.ravel(), ".", color=look["color"], alpha=0.35, markersize=4, mew=0)
+    summaries = np.array([mean_interval(np.log(column) if log else column) for column in values.T])
+    mean, low, high = (np.exp(summaries) if log else summaries).T
+    ax.plot(np.repeat(x, 3), np.column_stack([low, high, x * np.nan]).ravel(), color=look["color"])
+    ax.plot(x, mean, linestyle="-" if join else "", markeredgecolor="white", markeredgewidth=0.5, **look)
+
+
+def mean_interval(values: NDArray[np.float64]) -> tuple[float, float, float]:
+    from scipy.special import stdtrit
+
+    values = values[np.isfinite(values)]
+    if len(values) < 2:
+        return (values[0] if len(values) else np.nan), np.nan, np.nan
+    half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
+    return values.mean(), values.mean() - half, values.mean() + half
+
+
+def stamp_simulated(figure: Figure) -> None:
+    figure.text(0.995, 0.005, "SIMULATED DATA", ha="right", va="bottom", size=7, color=COLOURS[1])
