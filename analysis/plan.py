@@ -33,14 +33,14 @@ class Analysis(Schema):
     title: str = ""
     studies: tuple[str, ...] = ()
     """Every study whose sessions it needs, where its own are not enough."""
-    trials: dict[str, Level | tuple[Level, ...]] = {}
+    trials: dict[str, Level | tuple[Level, ...]] = Field(default_factory=dict)
     """Keep the trials in which each column has this level, or one of these."""
     within: tuple[str, ...] = ()
     between: tuple[str, ...] = ()
     pool: tuple[str, ...] = ()
     """The factors whose trials are put together before a measure is taken."""
     measures: Annotated[tuple[MeasureName, ...], Field(min_length=1)]
-    transform: dict[MeasureName, Transform] = {}
+    transform: dict[MeasureName, Transform] = Field(default_factory=dict)
     """By default κ is tested as its logarithm, and every other measure as it is."""
     questions: tuple[str, ...] | None = None
     """The effects that the report leads with, as `a` or `a:b`. By default, the main effects."""

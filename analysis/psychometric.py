@@ -5,16 +5,26 @@ Angles are radians on the full circle, and arguments broadcast against each othe
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr
+from scipy.special import i0e, ndtr
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
 def p_correct_async(offset: ArrayLike, kappa: ArrayLike, p_target: ArrayLike) -> NDArray[np.float64]:
-    """Tomić et al. (2024), Eq 2: the choice nearer to a von Mises memory, or else a guess."""
-    from scipy.stats import vonmises
+    """Tomić et al. (2024), Eq 2: the choice nearer to a von Mises memory, or else a guess.
 
-    half = np.abs(offset) / 2
-    remembered = vonmises.cdf(half, kappa) - vonmises.cdf(half - np.pi, kappa)
-    return np.asarray(0.5 + np.asarray(p_target) * (remembered - 0.5))
+    The equation's difference of two CDFs is ½ + ∫ sinh(κ cos x) / (π I₀(κ)) dx, from 0 to half the offset.
+    The offset lies within ±π.
+    """
+    kappa = np.asarray(kappa, float)
+    # Beyond 7.5 SD nothing is left to integrate, and the nodes are needed where the density is.
+    reach = np.minimum(np.abs(offset) / 2, 7.5 / np.sqrt(np.maximum(kappa, 1)))
+    integral = np.zeros_like(reach)
+    for node, weight in zip((_NODES + 1) / 2, _WEIGHTS / 2, strict=True):
+        pull = kappa * np.cos(reach * node)
+        integral += weight * (np.exp(pull - kappa) - np.exp(-pull - kappa))
+    above_chance = np.minimum(integral * reach / (2 * np.pi * i0e(kappa)), 0.5)
+    return np.asarray(0.5 + np.asarray(p_target) * above_chance)
 
 
 def p_correct_sync(offset: ArrayLike, sigma: ArrayLike) -> NDArray[np.float64]:

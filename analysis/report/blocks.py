@@ -22,7 +22,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Table:
-    """Written whole to tables/<name>.csv. The page prints `shown`, or else the frame, and links to the file."""
+    """Written whole to tables/<name>.csv. The page prints `shown`, or else the frame."""
 
     name: str
     caption: str
