@@ -1,0 +1,100 @@
+"""The models of an ANOVA, their Bayes factors, and the inclusion of each effect. Arrays only."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .likelihood import log_curves
+from .quadrature import Floats, log_sum, variance_grid
+from .strata import split
+
+Random = Literal["slopes", "intercepts"]
+ROUNDING = 1e-13
+"""Variation below this share of the largest value is taken for the rounding of floating-point numbers."""
+
+
+@dataclass(frozen=True)
+class ModelSpace:
+    """Every model that respects marginality: it holds an interaction only with all of its parts."""
+
+    effects: tuple[tuple[int, ...], ...]
+    """Each as the numbers of its factors: main effects first, then two-way interactions, and so on."""
+    holds: NDArray[np.bool_]
+    """[model, effect]. The first model is the null."""
+    matched: NDArray[np.bool_]
+    """[model, effect]: the model has all the effect's parts, and no interaction that contains the effect."""
+
+    def names(self, factors: list[str]) -> list[str]:
+        """The effects as `a`, `b`, `a:b`."""
+        return [":".join(factors[i] for i in effect) for effect in self.effects]
+
+    def log_shares(self, log_weights: Floats, matched: bool) -> Floats:
+        """[with, without][effect]: the log share of the models' weight that lies on each side."""
+        sides = np.array([self.holds.T, ~self.holds.T]) & (self.matched.T if matched else True)
+        return log_sum(np.where(sides, log_weights, -np.inf)) - log_sum(log_weights)
+
+    def log_inclusion(self, log_bfs: Floats, matched: bool) -> Floats:
+        """log BF_incl: the posterior odds of the models with each effect, over their prior odds."""
+        change = self.log_shares(log_bfs, matched) - self.log_shares(np.zeros_like(log_bfs), matched)
+        return change[0] - change[1]
+
+
+@lru_cache
+def model_space(factors: int) -> ModelSpace:
+    """The 2, 5, 19 or 167 models of one to four factors."""
+    effects = tuple(e for order in range(factors) for e in combinations(range(factors), order + 1))
+    part_of = np.array([[set(part) < set(whole) for whole in effects] for part in effects])
+    holds = np.zeros((1, len(effects)), dtype=bool)
+    for i in range(len(effects)):
+        grown = holds[holds[:, part_of[:, i]].all(axis=1)]
+        grown[:, i] = True
+        holds = np.vstack([holds, grown])
+    return ModelSpace(effects, holds, ~(~holds @ part_of) & ~(holds @ part_of.T))
+
+
+def log_model_bfs(y: ArrayLike, group: ArrayLike | None = None, random: Random = "slopes") -> Floats:
+    """The natural log of each model's Bayes factor against the null (Rouder et al., 2012).
+
+    `y` is [participant, *levels of the within-participant factors], and `group` labels the participants.
+    Models are in the order of `model_space`, with the group as the last factor. Data with no residual
+    variation have no finite Bayes factors, and give NaN.
+    """
+    y = np.asarray(y, dtype=float)
+    within = y.ndim - 1
+    codes = np.zeros(len(y), np.intp) if group is None else np.unique(group, return_inverse=True)[1]
+    terms = _terms_in_strata(within, group is not None)
+    centred = (y - y.mean()) / (np.abs(y).max() or 1.0)
+    strata = split(centred, codes)
+    # With one value a cell, the participant term of the highest stratum is the error itself.
+    has_random = [s is not strata[-1] and (random == "slopes" or not s.effect) for s in strata]
+    residual = sum(s.scatter for s, own_term in zip(strata, has_random, strict=True) if not own_term)
+    if not residual > y.size * ROUNDING**2:
+        return np.full(len(terms), np.nan)
+
+    # Whatever the g's, σ² is inverse-gamma, with a sum of squares between the residual and the total.
+    sigma2 = variance_grid((y.size - 1) / 2, residual / 2, (centred**2).sum() / 2)
+    curves = np.zeros((len(terms), len(sigma2)))
+    for stratum, own_term in zip(strata, has_random, strict=True):
+        curves += log_curves(stratum, sigma2, random=own_term)[terms[:, stratum.effect]]
+    evidence = log_sum(curves)  # Jeffreys's prior on σ² is flat on this grid.
+    return evidence - evidence[0]
+
+
+def log10_inclusion_bfs(
+    y: ArrayLike, group: ArrayLike | None = None, random: Random = "slopes", matched: bool = False
+) -> Floats:
+    """log10 BF_incl of each effect of `model_space`, for the arguments of `log_model_bfs`."""
+    space = model_space(np.ndim(y) - (group is None))
+    return space.log_inclusion(log_model_bfs(y, group, random), matched) / np.log(10)
+
+
+@lru_cache
+def _terms_in_strata(within: int, between: bool) -> NDArray[np.intp]:
+    """[model, stratum]: how many of the stratum's fixed terms the model holds."""
+    space = model_space(within + between)
+    stratum = np.array([sum(1 << i for i in effect if i < within) for effect in space.effects])
+    return space.holds.astype(np.intp) @ (stratum[:, None] == np.arange(1 << within))

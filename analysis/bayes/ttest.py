@@ -1,0 +1,176 @@
+"""JZS t tests (Rouder, Speckman, Sun, Morey & Iverson, 2009) and credible intervals, on arrays."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ..errors import InputError, suggest
+from .labels import bf_from_log10
+from .models import ROUNDING
+from .quadrature import Floats, log_prior_mass, log_sum, variance_grid
+
+Alternative = Literal["two-sided", "greater", "less"]
+R_CAUCHY = sqrt(0.5)
+"""The scale of the Cauchy prior on the standardised effect δ: JASP's default."""
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class TTest:
+    difference: Interval
+    """The mean difference, in the data's units, with its 95% credible interval."""
+    t: float
+    df: int
+    n_effective: float
+    """n for one sample or for pairs, and n₁n₂/(n₁ + n₂) for two samples."""
+    log10_bf: float
+    """For the alternative, against no difference."""
+
+    @property
+    def bf(self) -> float:
+        return float(bf_from_log10(self.log10_bf))
+
+    @property
+    def cohens_d(self) -> float:
+        return self.t / sqrt(self.n_effective)
+
+    def effect_size(self, level: float = 0.95) -> Interval:
+        """The posterior median and credible interval of δ, under the two-sided Cauchy prior."""
+        from scipy.optimize import brentq
+
+        log_terms, shrinkage, z = _given_g(self.t, self.df, self.n_effective)
+        weights = np.exp(log_terms - log_sum(log_terms))
+        spread = np.sqrt(shrinkage / self.n_effective)
+
+        def excess(delta: float, share: float) -> float:
+            # Given g, δ is a normal plus a multiple of a χ variable, so its distribution is a noncentral t's.
+            return weights @ _noncentral_t_cdf(self.df + 1, -delta / spread, -z) - share
+
+        reach = 10 * (abs(self.cohens_d) + 1)
+        shares = (0.5, (1 - level) / 2, (1 + level) / 2)
+        return Interval(*(brentq(excess, -reach, reach, args=(share,), xtol=1e-8) for share in shares))
+
+
+def one_sample_ttest(x: ArrayLike, mu: float = 0.0, alternative: str = "two-sided") -> TTest:
+    """Does the mean of `x` differ from `mu`?"""
+    return _test([_sample(x)], mu, alternative)
+
+
+def paired_ttest(x: ArrayLike, y: ArrayLike, alternative: str = "two-sided") -> TTest:
+    """Does x − y differ from zero, where each participant gives one of each?"""
+    x, y = _pairs(x, y)
+    return _test([x - y], 0.0, alternative, magnitude=np.abs(x).max())
+
+
+def independent_ttest(x: ArrayLike, y: ArrayLike, alternative: str = "two-sided") -> TTest:
+    """Does the mean of `x` differ from that of `y`, in two groups with a common variance?"""
+    return _test([_sample(x), _sample(y)], 0.0, alternative)
+
+
+def mean_interval(x: ArrayLike, level: float = 0.95) -> Interval:
+    """The mean and its central credible interval, under Jeffreys's prior p(μ, σ²) ∝ 1/σ²."""
+    return _summarise([_sample(x)]).interval(level)
+
+
+def difference_interval(x: ArrayLike, y: ArrayLike, *, paired: bool, level: float = 0.95) -> Interval:
+    """The mean of x − y and its central credible interval, under Jeffreys's prior."""
+    return _summarise([np.subtract(*_pairs(x, y))] if paired else [_sample(x), _sample(y)]).interval(level)
+
+
+def log10_jzs_bf(t: float, df: int, n_effective: float, alternative: str = "two-sided") -> float:
+    """log10 BF₁₀ from a t statistic: Eq 1 of Rouder et al. (2009), with a Cauchy prior of scale √½."""
+    if alternative not in get_args(Alternative):
+        raise InputError(
+            f"There is no alternative '{alternative}'. {suggest(alternative, get_args(Alternative))}"
+        )
+    log_terms, _, z = _given_g(t, df, n_effective)
+    if alternative != "two-sided":
+        # Half the prior is cut away, which doubles the rest (Morey & Wagenmakers, 2014).
+        log_terms = log_terms + np.log(2) + _log_t_cdf(df + 1, z if alternative == "greater" else -z)
+    return float(log_sum(log_terms) / np.log(10))
+
+
+def _given_g(t: float, df: int, n: float) -> tuple[Floats, Floats, Floats]:
+    """On a grid of g: log(prior mass × BF₁₀), the shrinkage of the mean, and its posterior t ratio."""
+    g = variance_grid(1.0, R_CAUCHY**2 / 2, (R_CAUCHY**2 + (1 + 2 * t**2) / n) / 2)
+    unexplained = df + t**2 / (1 + n * g)
+    log_bfs = (df + 1) / 2 * np.log((df + t**2) / unexplained) - np.log1p(n * g) / 2
+    shrinkage = n * g / (1 + n * g)
+    return (
+        log_prior_mass(g, R_CAUCHY**2) + log_bfs,
+        shrinkage,
+        t * np.sqrt(shrinkage * (df + 1) / unexplained),
+    )
+
+
+def _log_t_cdf(df: int, z: Floats) -> Floats:
+    p = special.stdtr(df, z)
+    far = p < 1e-300
+    result = np.log(np.where(far, 1.0, p))
+    # Where p underflows, the incomplete beta function's hypergeometric form keeps its logarithm.
+    a, x = df / 2, df / (df + z[far] ** 2)
+    series = special.hyp2f1(0.5, 1, a + 1, x / (x - 1))
+    result[far] = a * np.log(x) - np.log1p(-x) / 2 + np.log(series / df) - special.betaln(a, 0.5)
+    return result
+
+
+def _noncentral_t_cdf(df: int, centre: Floats, z: Floats) -> Floats:
+    """SciPy's gives NaN far out in the tails, where the normal term no longer counts."""
+    p = special.nctdtr(df, centre, z)
+    return np.where(np.isnan(p), z > centre, p)
+
+
+class _Summary(NamedTuple):
+    mean: float
+    sd: float
+    df: int
+    n_effective: float
+
+    def interval(self, level: float) -> Interval:
+        half = float(special.stdtrit(self.df, (1 + level) / 2)) * self.sd / sqrt(self.n_effective)
+        return Interval(self.mean, self.mean - half, self.mean + half)
+
+
+def _summarise(samples: list[Floats]) -> _Summary:
+    """The mean of one sample or the difference of two, with the pooled standard deviation."""
+    means = [float(x.mean()) for x in samples]
+    residuals = np.concatenate([x - mean for x, mean in zip(samples, means, strict=True)])
+    df = len(residuals) - len(samples)
+    sd = float(np.hypot.reduce(residuals)) / sqrt(df)
+    return _Summary(means[0] - sum(means[1:]), sd, df, 1 / sum(1 / len(x) for x in samples))
+
+
+def _test(samples: list[Floats], mu: float, alternative: str, magnitude: float = 0.0) -> TTest:
+    summary = _summarise(samples)
+    summary = summary._replace(mean=summary.mean - mu)
+    if summary.sd <= ROUNDING * max(magnitude, *(np.abs(x).max() for x in samples)):
+        raise InputError("The values or their differences do not vary, so no Bayes factor is defined.")
+    t = summary.mean / summary.sd * sqrt(summary.n_effective)
+    log10_bf = log10_jzs_bf(t, summary.df, summary.n_effective, alternative)
+    return TTest(summary.interval(0.95), t, summary.df, summary.n_effective, log10_bf)
+
+
+def _sample(values: ArrayLike) -> Floats:
+    x = np.asarray(values, dtype=float)
+    if x.ndim != 1 or len(x) < 2:
+        raise InputError("A sample must be a list of two values or more, one for each participant.")
+    if not np.isfinite(x).all():
+        place = int(np.isfinite(x).argmin())
+        raise InputError(f"Value {place + 1} of the sample is {x[place]}. Each must be a finite number.")
+    return x
+
+
+def _pairs(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    x, y = _sample(x), _sample(y)
+    if len(x) != len(y):
+        raise InputError(f"Paired samples must be equally long, but these have {len(x)} and {len(y)} values.")
+    return x, y
