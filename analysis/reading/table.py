@@ -19,6 +19,7 @@ MAX_XLSX_BYTES = 100_000_000
 SAMPLE_ROWS = 200
 SEPARATORS = "\t;,| "
 UNREAD = {".xls", ".xlsb", ".ods", ".numbers", ".sav", ".rds", ".rda", ".psydat", ".zip", ".gz", ".parquet"}
+PERSON = re.compile("(participant|subject|subj|sub|observer|ppt|pp)(id|nr|no|num|number|code)?|id|pid|sid")
 
 Rows = list[list[str]]
 
@@ -28,6 +29,7 @@ def read_table(path: str | Path, *, text: Collection[str] = (), sheet: str | Non
 
     A title above the header and empty rows are skipped. A column of numbers becomes numeric, with a decimal
     point or comma. A column with a value such as `007` stays text, and so do those named in `text`.
+    A participant's ID becomes a number only where it is a plain whole one.
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -39,7 +41,10 @@ def read_table(path: str | Path, *, text: Collection[str] = (), sheet: str | Non
     table, decimal = (_read_sheet(path, sheet), ".") if workbook else _read_text(path, keys)
     for name in table:
         if not pd.api.types.is_float_dtype(table[name]):
-            table[name] = interpret(table[name], decimal, as_text=name_key(name) in keys)
+            read = interpret(table[name], decimal, as_text=name_key(name) in keys)
+            if PERSON.fullmatch(name_key(name)) and pd.api.types.is_float_dtype(read):
+                read = interpret(table[name], as_text=True)  # 1.1 and 1.10 are two people.
+            table[name] = read
     filled = table.notna()
     unused = [name for name in table if name.startswith("unnamed_") and not filled[name].any()]
     table = table.drop(columns=unused)
@@ -97,7 +102,9 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
         labels = [
             name
             for name, cells in zip(names, below, strict=True)
-            if name_key(name) in text or not _are_measurements(cells, decimal)
+            if name_key(name) in text
+            or PERSON.fullmatch(name_key(name))
+            or not _are_measurements(cells, decimal)
         ]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
