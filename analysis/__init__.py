@@ -7,6 +7,9 @@ from .errors import InputError as InputError
 
 if TYPE_CHECKING:
     from .bayes.anova import bayes_anova as bayes_anova
+    from .bayes.anova import bayes_models as bayes_models
+    from .bayes.comparisons import bayes_ttest as bayes_ttest
+    from .bayes.comparisons import cell_means as cell_means
     from .mixture.fit import fit_mixture as fit_mixture
     from .reading.trials import read_trials as read_trials
     from .swaps.estimate import estimate_swaps as estimate_swaps
@@ -14,6 +17,9 @@ if TYPE_CHECKING:
 # Imported on first use, so that commands which need no pandas start without it.
 _HOMES = {
     "bayes_anova": ".bayes.anova",
+    "bayes_models": ".bayes.anova",
+    "bayes_ttest": ".bayes.comparisons",
+    "cell_means": ".bayes.comparisons",
     "estimate_swaps": ".swaps.estimate",
     "fit_mixture": ".mixture.fit",
     "read_trials": ".reading.trials",

@@ -15,7 +15,7 @@ from .quadrature import Floats, log_sum
 def bayes_anova(
     frame: pd.DataFrame,
     dv: str,
-    subject: str,
+    subject: Names,
     within: Names = None,
     between: Names = None,
     random: str = "slopes",
@@ -23,6 +23,7 @@ def bayes_anova(
 ) -> pd.DataFrame:
     """The inclusion Bayes factor of each effect, from one row for each participant and cell.
 
+    `subject` is the column that tells participants apart, or several columns that do so together.
     `random` is "slopes" (JASP from 0.16.3) or "intercepts" (JASP before it). With `matched`, an effect is
     judged only on the pairs of models that differ in it alone.
 
@@ -51,7 +52,7 @@ def bayes_anova(
 def bayes_models(
     frame: pd.DataFrame,
     dv: str,
-    subject: str,
+    subject: Names,
     within: Names = None,
     between: Names = None,
     random: str = "slopes",
@@ -80,7 +81,7 @@ def bayes_models(
 
 
 def _compare_models(
-    frame: pd.DataFrame, dv: str, subject: str, within: Names, between: Names, random: str
+    frame: pd.DataFrame, dv: str, subject: Names, within: Names, between: Names, random: str
 ) -> tuple[ModelSpace, list[str], Floats]:
     """The models, the names of their effects, and the log of each model's Bayes factor against the null."""
     kinds: dict[str, Random] = {kind: kind for kind in get_args(Random)}
@@ -92,8 +93,8 @@ def _compare_models(
     log_bfs = log_model_bfs(cells.y, cells.group, kinds[random.lower()])
     if np.isnan(log_bfs).any():
         raise InputError(
-            f"'{cells.dv}' has no residual variation: the effects and the participants account for every value "
-            "exactly, so no Bayes factor is defined. Was a value copied, or computed from the other cells?"
+            f"'{cells.dv}' has no residual variation: the effects and the participants account for every "
+            "value exactly, so no Bayes factor is defined. Were values copied, or computed from other cells?"
         )
     space = model_space(len(cells.factors))
-    return space, space.names([str(name) for name in cells.factors]), log_bfs
+    return space, space.names([factor.name for factor in cells.factors]), log_bfs

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import InputError, suggest
+from ..errors import InputError
+from ..reading.table import find_column, name_key
+from ..reading.values import numbers, place_of
 from .quadrature import Floats
 
 MAX_FACTORS = 4
@@ -19,79 +21,61 @@ Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
+class Factor:
+    name: str
+    levels: list[str]
+    """In sorted order."""
+    codes: NDArray[np.intp]
+    """The level of each of the table's rows."""
+
+
+@dataclass(frozen=True)
 class Cells:
     dv: str
-    factors: list[str]
-    """As the table spells them: within-participant factors, then the between-participant one."""
-    levels: list[list[str]]
-    """Of each factor, in the order in which the table first has them."""
+    factors: list[Factor]
+    """Those within participants, then the one between them."""
     y: Floats
     """[participant, *levels of the within-participant factors]"""
     group: NDArray[np.intp] | None
 
 
-def arrange(frame: pd.DataFrame, dv: str, subject: str, within: Names, between: Names) -> Cells:
+def arrange(frame: pd.DataFrame, dv: str, subject: Names, within: Names, between: Names) -> Cells:
     """Check that the table has exactly one number for each participant in each cell, and arrange them."""
-    dv, subject = _column(frame, dv), _column(frame, subject)
-    within, between = _columns(frame, within), _columns(frame, between)
-    factors = within + between
-    _check_design(frame, [dv, subject, *factors], len(within), between)
+    (dv,), subject, within, between = (find_columns(frame, names) for names in (dv, subject, within, between))
+    subject = [*(name for name in between if is_study(name) and name not in subject), *subject]
+    _check_design(frame, dv, subject, within, between)
 
-    labels = {name: _labels(frame, name, subject) for name in [subject, *factors]}
-    levels = [labels[name][1] for name in factors]
-    for name, found in zip(factors, levels, strict=True):
-        if len(found) < 2:
-            raise InputError(f"'{name}' is {found[0]} in every row. A factor needs two levels or more.")
-    if (cells := prod(map(len, levels))) > MAX_CELLS:
-        counts = " × ".join(f"{len(labels[name][1])} of '{name}'" for name in factors)
-        raise InputError(f"The levels ({counts}) make {cells:,} cells. The limit is {MAX_CELLS:,}.")
-
-    person, people = labels[subject]
-    group = _groups(person, people, between[0], *labels[between[0]]) if between else None
-    if len(people) < 2:
-        raise InputError(f"Participant {people[0]} is the only one. A test needs two or more.")
-    grid = _Grid(people, within, levels[: len(within)])
-    place = np.ravel_multi_index([labels[name][0] for name in [subject, *within]], grid.shape)
-    _check_one_row_a_cell(frame, dv, place, grid)
+    people = _people(frame, subject)
+    factors = [_factor(frame, name, people) for name in within + between]
+    _check_levels(people, factors)
+    group = _groups(people, factors[-1]) if between else None
+    grid = _Grid(frame, [people, *factors[: len(within)]])
+    grid.check_one_row_a_cell()
     y = np.empty(len(frame))
-    y[place] = _numbers(frame, dv, place, grid)
-    return Cells(dv, factors, levels, y.reshape(grid.shape), group)
+    y[grid.places] = grid.values(dv)
+    return Cells(dv, factors, y.reshape(grid.shape), group)
 
 
-@dataclass(frozen=True)
-class _Grid:
-    """The places that the table must fill: participants by the levels of within-participant factors."""
-
-    people: list[str]
-    factors: list[str]
-    levels: list[list[str]]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.people), *map(len, self.levels))
-
-    def describe(self, place: int, has: str) -> str:
-        person, *cell = np.unravel_index(place, self.shape)
-        parts = [f"{f} = {levels[i]}" for f, levels, i in zip(self.factors, self.levels, cell, strict=True)]
-        return f"Participant {self.people[person]} has {has}" + (f" for {', '.join(parts)}" if parts else "")
+def is_study(column: str) -> bool:
+    """Each study numbers its participants from the start, so a person is a study and an ID together."""
+    return name_key(column) == "study"
 
 
-def _column(frame: pd.DataFrame, name: str) -> str:
-    found = [c for c in frame.columns if c == name] or [
-        c for c in frame.columns if str(c).casefold() == str(name).casefold()
-    ]
-    if not found:
-        raise InputError(f"There is no column '{name}'. {suggest(name, frame.columns)}")
-    if len(found) > 1:
-        raise InputError(f"{len(found)} columns are named '{name}'. Rename all but one.")
-    return found[0]
+def find_columns(frame: pd.DataFrame, names: Names) -> list[str]:
+    """The table's own spellings of one name, several or none."""
+    listed = [] if names is None else [names] if isinstance(names, str) else names
+    found = [find_column(frame, name) for name in listed]
+    if shared := [name for name in found if list(frame.columns).count(name) > 1]:
+        raise InputError(f"Two columns are called '{shared[0]}'. Rename one.")
+    return found
 
 
-def _columns(frame: pd.DataFrame, names: Names) -> list[str]:
-    return [_column(frame, name) for name in ([names] if isinstance(names, str) else names or [])]
-
-
-def _check_design(frame: pd.DataFrame, columns: list[str], within: int, between: list[str]) -> None:
+def _check_design(
+    frame: pd.DataFrame, dv: str, subject: list[str], within: list[str], between: list[str]
+) -> None:
+    if not (own_ids := [name for name in subject if name not in between]):
+        raise InputError("Name the column of participants' IDs, which cannot be a factor too.")
+    columns = [dv, *own_ids, *within, *between]
     if twice := [name for name in columns if columns.count(name) > 1]:
         raise InputError(f"The column '{twice[0]}' is named twice. Each column can play one part.")
     if len(between) > 1:
@@ -99,75 +83,125 @@ def _check_design(frame: pd.DataFrame, columns: list[str], within: int, between:
             f"Only one factor can vary between participants, not {len(between)} ({', '.join(between)}). "
             "Join them in one column, or analyse each level of one by itself."
         )
-    if within + len(between) > MAX_FACTORS:
-        raise InputError(f"There are {within + len(between)} factors. The limit is {MAX_FACTORS}.")
+    if len(within + between) > MAX_FACTORS:
+        raise InputError(f"There are {len(within + between)} factors. The limit is {MAX_FACTORS}.")
     if frame.empty:
         raise InputError("The table has no rows.")
     if len(frame) > MAX_ROWS:
         raise InputError(
-            f"The table has {len(frame):,} rows. The limit is {MAX_ROWS:,}, one for each participant and cell."
+            f"The table has {len(frame):,} rows. The limit is {MAX_ROWS:,}: average the trials first."
         )
 
 
-def _labels(frame: pd.DataFrame, name: str, subject: str) -> tuple[NDArray[np.intp], list[str]]:
-    """Each row's level as a code, and the levels' names."""
-    codes, found = pd.factorize(frame[name])
-    if (codes < 0).any():
+def _factor(frame: pd.DataFrame, name: str, people: Factor | None = None) -> Factor:
+    codes, levels = pd.factorize(frame[name], sort=True)
+    if codes.min() < 0:
         row = int(codes.argmin())
-        whose = "" if name == subject else f" (participant {frame[subject].iloc[row]})"
-        raise InputError(f"'{name}' is empty in data row {row + 1}{whose}.")
-    return codes, [str(level) for level in found]
+        whose = f" for participant {people.levels[people.codes[row]]}" if people else ""
+        raise InputError(f"{place_of(frame, row)}: '{name}' is empty{whose}.")
+    return Factor(name, [str(level) for level in levels], codes)
 
 
-def _groups(
-    person: NDArray[np.intp], people: list[str], name: str, codes: NDArray[np.intp], levels: list[str]
-) -> NDArray[np.intp]:
+def _people(frame: pd.DataFrame, columns: list[str]) -> Factor:
+    parts = [_factor(frame, name) for name in columns]
+    keys = np.ravel_multi_index([part.codes for part in parts], [len(part.levels) for part in parts])
+    _, first_rows, codes = np.unique(keys, return_index=True, return_inverse=True)
+    names = ["/".join(part.levels[part.codes[row]] for part in parts) for row in first_rows]
+    return Factor(",".join(columns), names, codes)
+
+
+def _check_levels(people: Factor, factors: list[Factor]) -> None:
+    if len(people.levels) < 2:
+        raise InputError(f"Participant {people.levels[0]} is the only one. A test needs two or more.")
+    for factor in factors:
+        if len(factor.levels) < 2:
+            raise InputError(
+                f"Every participant has {factor.name} = {factor.levels[0]} in every row. "
+                "A factor needs two levels or more."
+            )
+    if (cells := prod(len(factor.levels) for factor in factors)) > MAX_CELLS:
+        counts = " × ".join(f"{len(factor.levels):,} of '{factor.name}'" for factor in factors)
+        raise InputError(f"The levels ({counts}) make {cells:,} cells. The limit is {MAX_CELLS:,}.")
+
+
+def _check_spelling(factor: Factor) -> None:
+    seen: dict[str, str] = {}
+    for level in factor.levels:
+        if (first := seen.setdefault(level.casefold().strip(), level)) != level:
+            raise InputError(
+                f"'{factor.name}' has both '{first}' and '{level}'. If they are one, spell them alike."
+            )
+
+
+def _groups(people: Factor, factor: Factor) -> NDArray[np.intp]:
     """Each participant's group."""
-    group = codes[np.unique(person, return_index=True)[1]]
-    if (strays := np.flatnonzero(group[person] != codes)).size:
-        who, other = person[strays[0]], codes[strays[0]]
+    _check_spelling(factor)
+    name, levels = factor.name, factor.levels
+    group = factor.codes[np.unique(people.codes, return_index=True)[1]]
+    if (strays := np.flatnonzero(group[people.codes] != factor.codes)).size:
+        who, other = people.codes[strays[0]], factor.codes[strays[0]]
         raise InputError(
-            f"Participant {people[who]} has both {name} = {levels[group[who]]} and {name} = {levels[other]}. "
-            f"If these are two people, give them different IDs. If not, '{name}' is a within-participant factor."
+            f"Participant {people.levels[who]} has both {name} = {levels[group[who]]} "
+            f"and {name} = {levels[other]}. "
+            f"If these are two people, name both {people.name} and {name} as the subject. "
+            f"If they are one, '{name}' is a within-participant factor."
         )
-    sizes = np.bincount(group)
-    if sizes.min() < 2:
-        who = np.flatnonzero(sizes[group] < 2)[0]
+    if (alone := np.flatnonzero(np.bincount(group)[group] < 2)).size:
         raise InputError(
-            f"Participant {people[who]} is alone in {name} = {levels[group[who]]}. Each group needs two or more."
+            f"Participant {people.levels[alone[0]]} is alone in {name} = {levels[group[alone[0]]]}. "
+            "Each group needs two or more."
         )
     return group
 
 
-def _check_one_row_a_cell(frame: pd.DataFrame, dv: str, place: NDArray[np.intp], grid: _Grid) -> None:
-    filled, counts = np.unique(place, return_counts=True)
-    if counts.max() > 1:
-        crowded = filled[counts.argmax()]
-        rows = frame[place == crowded]
-        differing = [f"'{c}'" for c, values in rows.items() if c != dv and values.nunique(dropna=False) > 1]
-        hint = f" They differ in {', '.join(differing[:3])}." if differing else ""
-        raise InputError(
-            f"{grid.describe(crowded, f'{len(rows)} rows')}.{hint} The test needs one: "
-            "remove a repeated row, name a factor that is left out, or average the rows first."
-        )
-    if missing := prod(grid.shape) - len(filled):
-        first = np.count_nonzero(filled == np.arange(len(filled)))
-        more = f" ({missing:,} cells are missing in all)" if missing > 1 else ""
-        raise InputError(
-            f"{grid.describe(first, 'no row')}{more}. Every participant needs every cell: "
-            "add the row, or leave the participant out."
-        )
+class _Grid:
+    """The places that the table must fill: participants by the levels of within-participant factors."""
 
+    def __init__(self, frame: pd.DataFrame, axes: list[Factor]) -> None:
+        self.frame, self.axes = frame, axes
+        self.shape = tuple(len(axis.levels) for axis in axes)
+        self.places = np.ravel_multi_index([axis.codes for axis in axes], self.shape)
 
-def _numbers(frame: pd.DataFrame, dv: str, place: NDArray[np.intp], grid: _Grid) -> Floats:
-    values = pd.to_numeric(frame[dv], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    if (bad := np.flatnonzero(~np.isfinite(values))).size:
-        value = frame[dv].iloc[bad[0]]
-        has = f"no value of '{dv}'" if pd.isna(value) else f"{dv} = '{value}'"
-        raise InputError(f"{grid.describe(place[bad[0]], has)}. Every cell needs a finite number.")
-    if values.min() == values.max():
-        raise InputError(
-            f"{grid.describe(place[0], f'{dv} = {values[0]:g}')}, and so has every participant in every cell. "
-            "A constant cannot be tested."
+    def check_one_row_a_cell(self) -> None:
+        filled, counts = np.unique(self.places, return_counts=True)
+        if counts.max() > 1:
+            crowded = filled[counts.argmax()]
+            rows = self.frame[self.places == crowded]
+            labels = rows.select_dtypes(exclude="floating")
+            differing = [f"'{name}'" for name, values in labels.items() if values.astype(str).nunique() > 1]
+            hint = f" They differ in {', '.join(differing[:3])}." if differing else ""
+            has = f"{len(rows)} rows ({place_of(rows, 0)}, {place_of(rows, 1)}{', …' * (len(rows) > 2)})"
+            raise InputError(
+                f"{self._describe(crowded, has)}.{hint} The test needs one: "
+                "remove a repeated row, name a factor that is left out, or average the rows."
+            )
+        if missing := prod(self.shape) - len(filled):
+            for axis in self.axes:
+                _check_spelling(axis)
+            first = np.count_nonzero(filled == np.arange(len(filled)))
+            more = f" ({missing:,} cells are missing in all)" if missing > 1 else ""
+            raise InputError(
+                f"{self._describe(first, 'no row')}{more}. Every participant needs every level of a "
+                "within-participant factor: add the row, or leave the participant out."
+            )
+
+    def values(self, dv: str) -> Floats:
+        values = numbers(self.frame[dv])
+        if (empty := np.flatnonzero(np.isnan(values))).size:
+            gap = self._describe(self.places[empty[0]], f"no value of {dv}")
+            raise InputError(
+                f"{gap} ({place_of(self.frame, empty[0])}). Fill it in, or leave the participant out."
+            )
+        if values.min() == values.max():
+            raise InputError(
+                f"{self._describe(0, f'{dv} = {values[0]:g}')}, and so has every participant in every cell. "
+                "A constant cannot be tested."
+            )
+        return values
+
+    def _describe(self, place: int, has: str) -> str:
+        person, *cell = np.unravel_index(place, self.shape)
+        parts = [f"{axis.name} = {axis.levels[i]}" for axis, i in zip(self.axes[1:], cell, strict=True)]
+        return f"Participant {self.axes[0].levels[person]} has {has}" + (
+            f" for {', '.join(parts)}" if parts else ""
         )
-    return values

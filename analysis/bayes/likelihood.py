@@ -7,7 +7,7 @@ group, and τ = (1 + cg″)σ² adds the participants' own term to the error. do
 """
 
 from dataclasses import dataclass
-from math import pi, sqrt
+from math import log, pi, sqrt
 
 import numpy as np
 
@@ -69,10 +69,10 @@ def log_curves(stratum: Stratum, sigma2: Floats, *, random: bool) -> Floats:
 def _log_likelihood(stratum: Stratum, tau: Floats, a: Floats, b: Floats) -> Floats:
     """As [τ, B, A]: the scatter within groups, the contrasts between them, and their mean given those."""
     groups, width = stratum.groups, stratum.width
-    participants = groups.sizes.sum()
+    participants = groups.participants
     tau = tau[:, None, None]
     result = _log_normal(stratum.scatter, tau, width * (participants - len(groups.sizes)))
-    mean, mean_variance = stratum.means.mean(axis=0), tau / participants
+    mean, mean_variance = stratum.centre, tau / participants
     if len(groups.sizes) > 1:
         contrasts = groups.contrasts @ stratum.means
         variances = tau * groups.variances + b[:, None]
@@ -109,7 +109,7 @@ def _at_tau(stratum: Stratum, tau: Floats, a: _Variance, b: _Variance) -> Floats
     peak = terms.max(axis=(1, 2))[:, None]
     over_a = np.exp(terms - peak[..., None]).reshape(-1, len(a.nodes)) @ np.exp(a.log_mass).T
     average = np.einsum("tbs,sb->ts", over_a.reshape(len(tau), len(b.nodes), -1), np.exp(b.log_mass))
-    return peak + np.log(np.maximum(average, np.finfo(float).tiny))
+    return peak + np.log(np.maximum(average, 1e-300))
 
 
 def _fixed_term(stratum: Stratum, df: int, sigma2: Floats, tau: Floats) -> _Variance:
@@ -122,21 +122,18 @@ def _fixed_term(stratum: Stratum, df: int, sigma2: Floats, tau: Floats) -> _Vari
 def _tau_grid(stratum: Stratum, sigma2: Floats) -> Floats:
     """One grid of τ for every σ², fine enough for the prior's steep rise just above τ = σ²."""
     scale = R_RANDOM**2 * stratum.repeats
-    shape = (stratum.width * stratum.groups.sizes.sum() + bool(stratum.effect)) / 2
+    shape = (stratum.width * stratum.groups.participants + bool(stratum.effect)) / 2
     # There the integrand is x^(−3/2) exp(−scale/2x − shape·x) at worst, in x = log(τ/σ²). The trapezoid
     # rule's error is its Fourier transform at 2π/step, which is known in closed form.
-    root = sqrt(shape) + 0.75 * TOLERANCE / sqrt(2 * scale)
+    root = sqrt(shape) + TOLERANCE / sqrt(2 * scale)
     step = min(pi / (root * sqrt(root**2 - shape)), log_step(shape) / 2)
-    greatest = (scale * sigma2[-1] + stratum.total) / 2
-    return log_grid(sigma2[0], sigma2[-1] + span(shape, greatest, greatest)[1], step)
+    least, greatest = span(shape, stratum.scatter / 2, (scale * sigma2[-1] + stratum.total) / 2)
+    return log_grid(max(least, sigma2[0]), sigma2[-1] + greatest, step)
 
 
 def _log_tau_mass(tau: Floats, block: slice, sigma2: Floats, repeats: int) -> Floats:
     """The log prior mass of a block of τ given σ², as [τ, σ²]. It is τ − σ² that has the JZS prior."""
-    # The floor leaves no mass where τ ≤ σ².
-    excess = np.maximum(tau[block, None] / sigma2 - 1, 1e-100)
     scale = R_RANDOM**2 * repeats
-    step = np.log(tau[1] / tau[0])
-    return (
-        np.log(step * sqrt(scale / (2 * pi)) * (1 + excess) / (excess * np.sqrt(excess))) - scale / 2 / excess
-    )
+    inverse = sigma2 / np.maximum(tau[block, None] - sigma2, 1e-50 * sigma2)  # No mass is left where τ ≤ σ².
+    log_widths = np.log(tau[block, None] * log(tau[1] / tau[0])) - np.log(sigma2 * sqrt(2 * pi / scale))
+    return log_widths + 1.5 * np.log(inverse) - scale / 2 * inverse

@@ -4,7 +4,7 @@ Given the effects that it governs, every variance of a JZS model has an inverse-
 shape. So each integrand is a mixture of such densities, and a grid that suits them all suits it too.
 """
 
-from math import ceil, log, log1p, pi, sqrt
+from math import ceil, exp, log, log1p, pi, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ def span(shape: float, least_scale: float, greatest_scale: float) -> tuple[float
     drop = TOLERANCE / shape
     below = log1p(drop + sqrt(2 * drop))
     above = drop + min(1.0, sqrt(2 * drop))
-    return least_scale / shape * np.exp(-below), greatest_scale / shape * np.exp(above)
+    return least_scale / shape * exp(-below), greatest_scale / shape * exp(above)
 
 
 def log_grid(least: float, greatest: float, step: float) -> Floats:
@@ -46,7 +46,7 @@ def log_prior_mass(nodes: Floats, scale: Floats | float) -> Floats:
 
 def log_sum(terms: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
     """log Σ exp(terms). SciPy's `logsumexp` costs several times as much on arrays this small."""
-    peak = np.maximum(terms.max(axis, keepdims=True), np.finfo(float).min)
+    peak = terms.max(axis, keepdims=True)
     # Terms this far down count for nothing, and underflow is slow.
     shares = np.exp(np.maximum(terms - peak, -100.0))
     return np.log(shares.sum(axis)) + peak.squeeze(axis)

@@ -18,6 +18,7 @@ from .quadrature import Floats
 class Groups:
     """How noise of unit variance in the participants shows in the means of their groups."""
 
+    participants: int
     sizes: Floats
     contrasts: Floats
     """[k − 1, k]: orthonormal, and turned so that their noise is uncorrelated."""
@@ -46,6 +47,11 @@ class Stratum:
         return self.means.shape[1]
 
     @property
+    def centre(self) -> Floats:
+        """The unweighted mean of the groups."""
+        return self.means.sum(axis=0) / len(self.means)
+
+    @property
     def total(self) -> float:
         """The sum of squares about zero."""
         return self.scatter + float((self.groups.sizes @ self.means**2).sum())
@@ -59,7 +65,8 @@ def split(y: Floats, group: NDArray[np.intp]) -> list[Stratum]:
         scores = np.tensordot(scores, _helmert(count), axes=(1, 1))
     scores = scores.reshape(len(y), -1)
     groups = _groups(tuple(np.bincount(group).tolist()))
-    means = (group == np.arange(len(groups.sizes))[:, None]) @ scores / groups.sizes[:, None]
+    means = np.zeros((len(groups.sizes), scores.shape[1]))
+    np.add.at(means, group, scores / groups.sizes[group, None])
     scatter = ((scores - means[group]) ** 2).sum(axis=0)
     return [
         Stratum(effect, repeats, groups, means[:, columns], float(scatter[columns].sum()))
@@ -91,4 +98,4 @@ def _groups(counts: tuple[int, ...]) -> Groups:
     contrasts = _helmert(len(sizes))[1:]
     variances, turn = np.linalg.eigh(contrasts / sizes @ contrasts.T)
     contrasts = turn.T @ contrasts
-    return Groups(sizes, contrasts, variances, contrasts @ (1 / sizes) / len(sizes))
+    return Groups(sum(counts), sizes, contrasts, variances, contrasts @ (1 / sizes) / len(sizes))

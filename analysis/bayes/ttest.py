@@ -62,7 +62,9 @@ class TTest:
 
 def one_sample_ttest(x: ArrayLike, mu: float = 0.0, alternative: str = "two-sided") -> TTest:
     """Does the mean of `x` differ from `mu`?"""
-    return _test([_sample(x)], mu, alternative)
+    if not np.isfinite(mu):
+        raise InputError(f"mu must be a finite number, not {mu}.")
+    return _test([_sample(x)], mu, alternative, magnitude=abs(mu))
 
 
 def paired_ttest(x: ArrayLike, y: ArrayLike, alternative: str = "two-sided") -> TTest:
