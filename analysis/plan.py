@@ -36,7 +36,7 @@ class Analysis(Schema):
     trials: dict[str, Level | tuple[Level, ...]] = Field(default_factory=dict)
     """Keep the trials in which each column has this level, or one of these."""
     within: tuple[str, ...] = ()
-    between: tuple[str, ...] = ()
+    between: Annotated[tuple[str, ...], Field(max_length=1)] = ()
     pool: tuple[str, ...] = ()
     """The factors whose trials are put together before a measure is taken."""
     measures: Annotated[tuple[MeasureName, ...], Field(min_length=1)]

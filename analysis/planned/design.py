@@ -1,0 +1,84 @@
+"""The conditions that a table of trials holds, and the analyses of a study that plans none."""
+
+from collections.abc import Collection, Iterator, Sequence
+from math import prod
+
+import pandas as pd
+
+from ..plan import MAX_FACTORS, Analysis, Level, MeasureName
+
+SETTINGS = (
+    *("task", "timing", "feature", "period_deg", "cue", "set_size", "sample_ms", "delay_ms", "lightness"),
+    *("chroma_radius", "wheel_radius_dva", "item_radius_dva", "eccentricity_dva", "min_spacing_deg", "part"),
+)
+
+
+def distinguishing(trials: pd.DataFrame, factors: Sequence[str]) -> list[str]:
+    """The columns that tell the conditions apart: `factors`, and any setting that varies apart from them."""
+    names = [name for name in dict.fromkeys(["task", *factors, *SETTINGS]) if name in trials]
+    design = trials[names].drop_duplicates()
+    kept: list[str] = []
+    for name in names:
+        if _combinations(design, [*kept, name]) > _combinations(design, kept):
+            kept.append(name)
+    return kept
+
+
+def default_analyses(
+    trials: pd.DataFrame, factors: Sequence[str], between: Collection[str]
+) -> list[Analysis]:
+    """For each task, an ANOVA of its factors; and where there are two tasks, one that compares them."""
+    factors = [name for name in distinguishing(trials, factors) if name != "task"]
+    design = trials[[name for name in dict.fromkeys(["task", "timing", *factors]) if name in trials]]
+    design = design.drop_duplicates()
+    timed: list[MeasureName] = ["rt"] if "rt_s" in trials and trials["rt_s"].notna().any() else []
+    plans: list[tuple[dict[str, Level], list[str], list[MeasureName]]] = []
+    for task, rows in design.groupby("task", observed=True):
+        for where, crossed in _crossed(rows, factors, between, {"task": task}):
+            measures: list[MeasureName] = ["dissimilarity", "kappa", "lapse"]
+            if task == "2afc":
+                # Synchronous choices are modelled with no lapses.
+                timings = {where["timing"]} if "timing" in where else set(rows["timing"])
+                measures = ["kappa"] if "sync" in timings else ["kappa", "lapse"]
+            plans.append((where, crossed, measures + timed))
+    if design["task"].nunique() > 1:
+        shared = [name for name in factors if name != "part" and design.groupby("task")[name].count().all()]
+        for where, crossed in _crossed(design, [*shared, "task"], between, {}):
+            if "task" in crossed:
+                plans.append((where, crossed, ["kappa_matched"]))
+    return [
+        Analysis(
+            name=f"default-{number}",
+            trials=where,
+            within=tuple(name for name in crossed if name not in between),
+            between=tuple(name for name in crossed if name in between),
+            measures=tuple(measures),
+            questions=("task",) if "task" in crossed else None,
+            follow_up="task" if "task" in crossed and len(crossed) == 2 else None,
+        )
+        for number, (where, crossed, measures) in enumerate(plans, 1)
+    ]
+
+
+def _crossed(
+    design: pd.DataFrame, factors: list[str], between: Collection[str], where: dict[str, Level]
+) -> Iterator[tuple[dict[str, Level], list[str]]]:
+    """Split the design until each piece is a full factorial. Pooling instead would confound its factors."""
+    varying = [name for name in factors if design[name].nunique(dropna=False) > 1]
+    if not varying:
+        return
+    full = _combinations(design, varying) == prod(design[name].nunique() for name in varying)
+    groups = [name for name in varying if name in between]
+    if full and len(varying) <= MAX_FACTORS and len(groups) <= 1:
+        yield where, varying
+        return
+    if not full and "timing" in design and design["timing"].nunique() > 1:
+        split = "timing"
+    else:
+        split = "part" if "part" in varying else groups[0] if len(groups) > 1 else varying[0]
+    for level in design[split].dropna().drop_duplicates().sort_values().tolist():
+        yield from _crossed(design[design[split] == level], factors, between, where | {split: level})
+
+
+def _combinations(design: pd.DataFrame, names: list[str]) -> int:
+    return len(design[names].drop_duplicates()) if names else 1
