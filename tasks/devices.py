@@ -1,0 +1,102 @@
+"""All that a trial asks of the world. A lab, a laptop and a simulation each supply these."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from .scene import Scene
+
+if TYPE_CHECKING:
+    from .layout import StageSet
+
+Cause = Literal["fixation_break", "blink", "no_fixation", "tracker_lost", "timing", "paused", "quit"]
+
+
+class Abort(Exception):
+    """The attempt cannot go on. The trial will be run again, with new stimuli."""
+
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+
+class Flip(NamedTuple):
+    time_s: float
+    frame: int
+    """Refreshes since the display opened, missed ones included."""
+    dropped: int
+    """Refreshes missed since the display opened."""
+
+
+class Display(Protocol):
+    @property
+    def frame_s(self) -> float: ...
+
+    def prepare(self, scenes: Iterable[Scene]) -> None:
+        """Do now whatever slow work these scenes need."""
+
+    def show(self, scene: Scene) -> Flip:
+        """Put a scene up at the next refresh, and say when that was."""
+
+    def keep(self, frames: int) -> Flip:
+        """Leave the scene up for at most this many more frames; fewer if there may be input to look at."""
+
+
+class PointerEvent(NamedTuple):
+    time_s: float
+    x: float
+    y: float
+    click: bool = False
+
+
+class Pointer(Protocol):
+    def centre(self) -> None:
+        """Put the pointer at the centre."""
+
+    def events(self) -> list[PointerEvent]:
+        """Every movement and click since the last call, on the display's clock."""
+
+
+class Keys(Protocol):
+    def take(self, *names: str) -> str | None:
+        """The first of these keys that has been pressed and not yet taken."""
+
+
+GazeSample = tuple[float, float, float]
+"""Milliseconds on the source's own clock, x and y. The position is NaN while the eye is lost."""
+
+
+class Gaze(Protocol):
+    def samples(self) -> Sequence[GazeSample]:
+        """Every sample since the last call. Raises Abort("tracker_lost") where they have stopped coming."""
+
+
+class Attempt(NamedTuple):
+    """Practice is block 0."""
+
+    part: str
+    block: int
+    trial: int
+    attempt: int
+
+
+class Listener:
+    """Follows the trials as they happen: a tracker that records them, or a simulated observer who sits them."""
+
+    def attempt_began(self, attempt: Attempt, stage_set: "StageSet") -> None:
+        """Called in the blank between trials, where slow work does no harm."""
+
+    def scene_appeared(self, scene: Scene, time_s: float) -> None:
+        """Called straight after the flip that begins a phase."""
+
+    def attempt_ended(self, outcome: str, row: dict[str, Any]) -> None:
+        """Called once the attempt is in the journal."""
+
+
+@dataclass(frozen=True)
+class Devices:
+    display: Display
+    pointer: Pointer
+    keys: Keys
+    gaze: Gaze | None = None
+    listeners: tuple[Listener, ...] = ()

@@ -1,0 +1,38 @@
+"""Hue on a circle in CIE Lab, shown as discs."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..feature import Feature
+from ..forms import ColourWheel, Disc
+from ..scene import RGB, Form, Mark
+
+
+class Colour(Feature):
+    is_colour = True
+    wheel_rotates = True
+
+    def form(self) -> Form:
+        return Disc(self.screen.px(self.settings.item_radius_dva))
+
+    def with_value(self, mark: Mark, step: int) -> Mark:
+        return mark._replace(rgb=self.palette.colours[step])
+
+    def perceive(self, mark: Mark) -> float:
+        return self._hues[mark.rgb]
+
+    @cached_property
+    def _hues(self) -> dict[RGB, float]:
+        return dict(zip(self.palette.colours, self.shown_steps.tolist(), strict=True))
+
+    @cached_property
+    def shown_steps(self) -> NDArray[np.float64]:
+        return self.palette.shown_steps
+
+    def wheel(self, inner: float, outer: float, rotation: int) -> Form:
+        return ColourWheel(inner, outer, self.palette, rotation)
+
+
+FEATURE = Colour

@@ -1,0 +1,142 @@
+"""The shapes that scenes are made of. Sizes are in pixels, and edges are smoothed over one pixel."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .geometry import STEPS, polar_step
+from .scene import Form
+
+if TYPE_CHECKING:
+    from .colour import Palette
+
+
+def _grid(reach: float) -> tuple[Any, Any]:
+    """x and y of each pixel's centre, with a clear pixel to spare on every side."""
+    half = math.ceil(reach) + 2
+    centres = np.arange(-half, half) + 0.5
+    return centres[None, :], -centres[:, None]
+
+
+def _coverage(depth: Any) -> NDArray[np.uint8]:
+    """How much of a pixel is covered, from how far its centre lies inside the edge."""
+    return np.asarray(np.rint(255 * np.clip(depth + 0.5, 0, 1)), dtype=np.uint8)
+
+
+def white(alpha: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    rgba = np.full((*alpha.shape, 4), 255, dtype=np.uint8)
+    rgba[..., 3] = alpha
+    return rgba
+
+
+@dataclass(frozen=True)
+class Disc(Form):
+    radius: float
+
+    def pixels(self) -> NDArray[np.uint8]:
+        return white(_coverage(self.radius - np.hypot(*_grid(self.radius))))
+
+
+@dataclass(frozen=True)
+class Ring(Form):
+    inner: float
+    outer: float
+
+    def pixels(self) -> NDArray[np.uint8]:
+        return white(_ring(self.inner, self.outer)[0])
+
+
+@lru_cache(maxsize=16)
+def _ring(inner: float, outer: float) -> tuple[NDArray[np.uint8], Any, Any]:
+    """A ring's coverage, the pixels that it touches, and their polar steps."""
+    x, y = np.broadcast_arrays(*_grid(outer))
+    distance = np.hypot(x, y)
+    alpha = _coverage(np.minimum(distance - inner, outer - distance))
+    touched = np.nonzero(alpha)
+    return alpha, touched, polar_step(x[touched], y[touched])
+
+
+@dataclass(frozen=True)
+class ColourWheel(Ring):
+    """Painted afresh for each rotation: turning a picture would blend neighbouring hues."""
+
+    palette: "Palette"
+    rotation: int
+
+    def pixels(self) -> NDArray[np.uint8]:
+        alpha, touched, steps = _ring(self.inner, self.outer)
+        rgba = white(alpha)
+        rgba[*touched, :3] = self.palette.rgb[(steps - self.rotation) % STEPS]
+        return rgba
+
+
+@dataclass(frozen=True)
+class Bar(Form):
+    """Horizontal at angle 0, with round ends."""
+
+    length: float
+    width: float
+
+    def pixels(self) -> NDArray[np.uint8]:
+        x, y = _grid(max(self.length, self.width) / 2)
+        beyond = np.maximum(np.abs(x) - (self.length - self.width) / 2, 0)
+        return white(_coverage(self.width / 2 - np.hypot(beyond, y)))
+
+
+@dataclass(frozen=True)
+class Crosshair(Form):
+    """Open in the middle, so that the colour under the pointer stays in view."""
+
+    radius: float
+
+    def pixels(self) -> NDArray[np.uint8]:
+        x, y = (np.abs(axis) for axis in _grid(self.radius))
+        along, across = np.maximum(x, y), np.minimum(x, y)
+        arms = (across < max(1, self.radius / 12)) & (along > max(2, self.radius / 3)) & (along < self.radius)
+        return white(arms.astype(np.uint8) * 255)
+
+
+@dataclass(frozen=True)
+class Dots(Form):
+    """Dots that all drift at the mark's angle behind a round window. `count` are in view on average."""
+
+    radius: float
+    dot_radius: float
+    count: int
+    speed_px_per_s: float
+
+    def positions(self, angle_deg: float, seed: int, time_s: float) -> NDArray[np.complex128]:
+        """Each dot's place as x + iy about the window's centre; NaN where it is out of view."""
+        reach = self.radius - self.dot_radius
+        along, across = _scatter(round(self.count * 4 / math.pi), seed)
+        # The dots wrap round a square, which keeps their density even.
+        places = (along + self.speed_px_per_s * time_s / reach + 1) % 2 - 1 + 1j * across
+        places[np.abs(places) > 1] = np.nan
+        return np.asarray(places * (reach * np.exp(1j * math.radians(angle_deg))))
+
+    def pixels(self) -> NDArray[np.uint8]:
+        """A still picture, in which a fading trail stands for the motion."""
+        x, y = _grid(self.radius)
+        alpha = np.zeros((y.size, x.size), dtype=np.uint8)
+        for age in range(6):
+            places = self.positions(0, 0, -age * 0.7 * self.dot_radius / self.speed_px_per_s)
+            nearest = np.abs((x + 1j * y)[..., None] - places[~np.isnan(places)]).min(axis=-1, initial=np.inf)
+            alpha = np.maximum(alpha, _coverage(self.dot_radius - nearest) // (1 + 2 * age))
+        return white(alpha)
+
+
+@lru_cache(maxsize=64)
+def _scatter(count: int, seed: int) -> NDArray[np.float64]:
+    return np.random.default_rng(seed).uniform(-1, 1, (2, count))
+
+
+@dataclass(frozen=True, eq=False)
+class Picture(Form):
+    rgba: NDArray[np.uint8]
+
+    def pixels(self) -> NDArray[np.uint8]:
+        return self.rgba

@@ -1,0 +1,70 @@
+"""The PSI method of Kontsevich & Tyler (1999), for any psychometric function."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# No answer is ever quite impossible, so no answer can empty the posterior.
+_NEVER = 1e-12
+
+
+def _entropy(p: NDArray[np.float64]) -> NDArray[np.float64]:
+    return -p * np.log(p) - (1 - p) * np.log1p(-p)
+
+
+class Psi:
+    """Picks the stimulus whose answer is expected to say most about the parameters.
+
+    `p_correct[stimulus, *parameters]` is the chance of a correct answer. `prior` has the parameters' shape
+    (or broadcasts to it), and is flat by default.
+
+    The least expected entropy is the greatest mutual information, h(L·posterior) − H·posterior, where L is
+    the table and H = h(L) its binary entropy. So a trial costs two matrix–vector products.
+    """
+
+    def __init__(self, p_correct: ArrayLike, prior: ArrayLike | None = None) -> None:
+        table = np.asarray(p_correct, dtype=float)
+        if table.ndim < 2 or table.size == 0 or not np.all((table >= 0) & (table <= 1)):
+            raise ValueError("p_correct must be a table[stimulus, *parameters] of probabilities.")
+        self._shape = table.shape[1:]
+        weights = np.broadcast_to(np.asarray(1 if prior is None else prior, dtype=float), self._shape).ravel()
+        if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf):
+            raise ValueError("prior must be finite, nowhere negative, and not all zero.")
+        self._correct = np.clip(table.reshape(len(table), -1), _NEVER, 1 - _NEVER)
+        self._entropy = _entropy(self._correct)
+        self._prior = weights / weights.sum()
+        self._belief = self._prior
+
+    def restarted(self, runs: int | None = None) -> Self:
+        """A new run from the prior, on the same table.
+
+        With `runs`, that many go in step: every argument and result gains a first axis of that length.
+        """
+        fresh = copy(self)
+        fresh._belief = self._prior if runs is None else np.tile(self._prior, (runs, 1))
+        return fresh
+
+    @property
+    def posterior(self) -> NDArray[np.float64]:
+        return self._belief.reshape(self._belief.shape[:-1] + self._shape).copy()
+
+    def next(self, allowed: ArrayLike | None = None) -> Any:
+        """The index of the most informative stimulus, among those where `allowed` is true."""
+        information = _entropy(self._belief @ self._correct.T) - self._belief @ self._entropy.T
+        if allowed is not None:
+            mask = np.asarray(allowed, dtype=bool)
+            if mask.shape[-1:] != information.shape[-1:] or not mask.any(axis=-1).all():
+                raise ValueError("allowed must have one value for each stimulus, and at least one true.")
+            information = np.where(mask, information, -np.inf)
+        best = information.argmax(axis=-1)
+        return best if best.ndim else int(best)
+
+    def update(self, stimulus: ArrayLike, correct: ArrayLike) -> None:
+        """Take in the answer to the stimulus with that index."""
+        wrong = ~np.asarray(correct, dtype=bool)
+        belief = np.abs(self._correct[np.asarray(stimulus)] - wrong[..., None])
+        belief *= self._belief
+        belief /= belief.sum(axis=-1, keepdims=True)
+        self._belief = belief

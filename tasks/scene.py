@@ -1,0 +1,48 @@
+"""What is on the screen, as immutable data."""
+
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+RGB = tuple[int, int, int]
+WHITE: RGB = (255, 255, 255)
+
+Phase = Literal[
+    "blank", "fixation", "steady", "sample", "delay", "cue", "response", "feedback", "page", "notice"
+]
+"""A page waits for the participant's click, and a notice for the experimenter or the clock."""
+
+
+class Form(ABC):
+    """A shape, without its place, colour or angle."""
+
+    @abstractmethod
+    def pixels(self) -> NDArray[np.uint8]:
+        """RGBA, top row first. Both sides are even, so that the centre falls between pixels as the screen's does."""
+
+
+class Mark(NamedTuple):
+    """A form in its place. `rgb` multiplies the form's own colours, which are mostly white."""
+
+    role: str
+    form: Form
+    x: int = 0
+    y: int = 0
+    rgb: RGB = WHITE
+    angle_deg: float = 0
+    seed: int = 0
+
+
+class Scene(NamedTuple):
+    phase: Phase
+    background: RGB
+    marks: tuple[Mark, ...] = ()
+
+    def find(self, role: str) -> list[Mark]:
+        return [mark for mark in self.marks if mark.role == role]
+
+
+def hex_code(rgb: RGB) -> str:
+    return "#" + bytes(rgb).hex()
