@@ -11,6 +11,8 @@ FORMAT = 1
 JOURNAL = "journal.jsonl"
 ENROLMENT = "enrolment.jsonl"
 
+_TAIL_BYTES = 32_768  # several times the longest record
+
 Record = dict[str, Any]
 
 # Facts about the whole session, which every row of the trial table repeats.
@@ -18,24 +20,32 @@ IDENTITY = ("participant", "session", "simulated", "calibrated")
 
 
 def read_records(path: Path) -> list[Record]:
-    """Every whole line of an append-only file.
-
-    A record counts once its newline is on disk, so a last line that a crash cut short is left out.
-    """
-    return [parse_record(line, path, n) for n, line in enumerate(path.read_bytes().split(b"\n")[:-1], 1)]
+    """Every record of an append-only file."""
+    lines = whole_records(path.read_bytes()).splitlines()
+    return [_parse(line, path, number) for number, line in enumerate(lines, 1)]
 
 
-def parse_record(line: bytes, path: Path, place: int | str) -> Record:
+def whole_records(content: bytes) -> bytes:
+    """A file's content without a last line that a crash left incomplete."""
+    last = content.rfind(b"\n", 0, -1) + 1
+    return content if _record_in(content[last:]) else content[:last]
+
+
+def _record_in(line: bytes) -> Record | None:
     try:
         record = json.loads(line)
     except ValueError:
-        record = None
-    if not isinstance(record, dict) or "type" not in record:
-        raise InputError(f"{path}, line {place}: not a record that huelab wrote. Restore the file from a copy.")
-    return record
+        return None
+    return record if isinstance(record, dict) and "type" in record else None
 
 
-def check_header(header: Record, path: Path) -> Record:
+def _parse(line: bytes, path: Path, place: int | str) -> Record:
+    if record := _record_in(line):
+        return record
+    raise InputError(f"{path}, line {place}: not a record that huelab wrote. Restore the file from a copy.")
+
+
+def _check_header(header: Record, path: Path) -> Record:
     if header["type"] != "header":
         raise InputError(f"{path}, line 1: not a journal's header. Restore the file from a copy.")
     if header["format"] > FORMAT:
@@ -72,14 +82,31 @@ class Session:
         ]
 
     @property
+    def done(self) -> int:
+        return int(self.records[-1]["done"]) if self.records else 0
+
+    @property
     def finished(self) -> bool:
-        return bool(self.records) and self.records[-1]["done"] >= self.header["planned_trials"]
+        return self.done >= int(self.header["planned_trials"])
 
 
 def read_session(path: Path) -> Session | None:
     """The session in a journal, or None where a crash came before its header was written."""
     records = read_records(path)
-    return Session(path, check_header(records[0], path), records[1:]) if records else None
+    return Session(path, _check_header(records[0], path), records[1:]) if records else None
+
+
+def glance_at(path: Path) -> Session | None:
+    """As `read_session`, but with the last record only, and as quick for a long journal as for a short one."""
+    with path.open("rb") as file:
+        first = file.readline()
+        file.seek(max(len(first), path.stat().st_size - _TAIL_BYTES))
+        tail = file.read()
+    if not tail and not _record_in(first):
+        return None
+    last = whole_records(tail).splitlines()[-1:]
+    header = _check_header(_parse(first, path, 1), path)
+    return Session(path, header, [_parse(line, path, "before last") for line in last])
 
 
 def read_enrolment(study_folder: Path) -> dict[str, Record]:

@@ -1,3 +1,76 @@
+"""Commands for the time before the first participant: make a study, look at it, and pilot it."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from .console import progress_bar, remark
+from .options import DATA, DataFolder, ObserverName, RigName, Seed, StudyName
+
 app = typer.Typer()
+
+
+@app.command()
+def demo(out: Annotated[Path, typer.Option(help="Where the data and the report go.")] = Path("demo")) -> None:
+    """Simulate both experiments of Tomić et al. (2024), and write their report."""
+    from ..simulation.demo import run_demo
+
+    print(run_demo(out, progress_bar))
+
+
+@app.command()
+def init(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The new study's folder, which gives it its name.")
+    ],
+    source: Annotated[
+        str, typer.Option("--from", metavar="STUDY", help="The study to start from.")
+    ] = "tryout",
+) -> None:
+    """Copy a study, its rig and an observer into a folder, to edit."""
+    from ..starter import start_study
+
+    for path in start_study(folder, source):
+        print(path)
+    remark(f'Edit these, then look at the result: huelab preview "{folder / "study.toml"}" --out preview')
+
+
+@app.command()
+def preview(
+    study: StudyName,
+    out: Annotated[Path, typer.Option(help="Where the pictures go.")],
+    rig: RigName = None,
+) -> None:
+    """Draw every screen of a study as PNG, and say how long a session takes. Needs no display."""
+    from ..files import load_layout
+    from ..preview import describe, write_previews
+
+    layout = load_layout(study, rig, unnamed_rig="desktop")
+    with progress_bar("Drawing") as progress:
+        overview = write_previews(layout, out, progress)
+    print(describe(layout))
+    print(f"Every screen: {overview}")
+
+
+@app.command()
+def simulate(
+    study: StudyName,
+    participants: Annotated[int, typer.Option(min=1, help="How many to add to the folder.")],
+    observer: ObserverName = "tomic2024",
+    seed: Seed = 1,
+    data: DataFolder = DATA,
+    rig: RigName = None,
+) -> None:
+    """Pilot a study with simulated observers, who sit the same trials as people do."""
+    from ..files import load_layout, load_observer
+    from ..folders import StudyFolder
+    from ..simulation.simulate import simulate
+
+    layout = load_layout(study, rig, unnamed_rig="desktop")
+    folder = StudyFolder(data / layout.study.name)
+    model = load_observer(observer, layout.study)
+    with progress_bar("Simulating") as progress:
+        added = simulate(layout, model, folder, participants, seed, progress)
+    who = added[0] if len(added) == 1 else f"{added[0]} to {added[-1]}"
+    remark(f'Simulated {who}. For the report: huelab analyse "{folder.path}"')

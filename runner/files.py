@@ -1,0 +1,113 @@
+"""Reading study, rig and observer files, by shipped name or by path."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import ValidationError
+
+from ..analysis.errors import InputError, suggest
+from ..analysis.schema import Schema
+from ..tasks.rig import Rig
+from ..tasks.study import Study
+from .simulation.observer import Observer
+
+if TYPE_CHECKING:
+    from ..tasks.layout import Layout
+
+Settings = TypeVar("Settings", bound=Schema)
+
+MAX_BYTES = 1_000_000
+_CONFIGS = Path(__file__).parent.parent / "configs"
+_FOLDERS = {"study": "studies", "rig": "rigs", "observer": "observers"}
+
+
+def shipped(kind: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((_CONFIGS / _FOLDERS[kind]).glob("*.toml"))}
+
+
+def locate(kind: str, name: str, beside: Path = Path()) -> Path:
+    """A file, or else a shipped name, or else a folder made by `huelab init`."""
+    path, known = beside / name, shipped(kind)
+    for candidate in (path, known.get(name), path / f"{kind}.toml"):
+        if candidate and candidate.is_file():
+            return candidate
+    raise InputError(
+        f"{path}: there is no such file, and no shipped {kind} has that name. {suggest(name, known)}"
+    )
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: a settings file cannot be larger than {MAX_BYTES // 10**6} MB.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as plain text in UTF-8.") from None
+
+
+def read_settings(model: type[Settings], path: Path) -> Settings:
+    text = read_text(path)
+    try:
+        return model.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = f"\n    {text.splitlines()[int(place[1]) - 1].strip()}" if place else ""
+        raise InputError(f"{path}: this is not valid TOML: {error}{line}") from None
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from None
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    # pydantic adds the alternative that it tried to the path, such as `tuple[...]`; no key looks like that.
+    keys = [f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in problem["loc"]]
+    place = "".join(
+        key for key in keys if re.fullmatch(r"\[\d+\]|\.(?!constrained-|(bool|int|float|str)$)[\w-]+", key)
+    )
+    cause = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "missing":
+        cause = "this key is missing"
+    elif problem["type"] != "value_error":
+        cause = f"{cause.replace('Input', 'the value')}, but is {problem['input']!r:.60}"
+    return ": ".join(filter(None, [place.lstrip("."), cause])) + ("" if cause.endswith((".", "?")) else ".")
+
+
+def load_study(name: str) -> Study:
+    return read_settings(Study, locate("study", name))
+
+
+def load_observer(name: str, study: Study) -> Observer:
+    path = locate("observer", name)
+    observer = read_settings(Observer, path)
+    try:
+        observer.check_against(study)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    return observer
+
+
+def load_layout(study_name: str, rig_name: str | None, unnamed_rig: str | None = None) -> "Layout":
+    """A study on the rig that is asked for, or else on the one that it names.
+
+    `unnamed_rig` is for commands that seat no participant. A real session has no such fallback.
+    """
+    study_path = locate("study", study_name)
+    study = read_settings(Study, study_path)
+    if rig_name:
+        rig_path = locate("rig", rig_name)
+    elif named := study.rig or unnamed_rig:
+        rig_path = locate("rig", named, beside=study_path.parent)
+    else:
+        raise InputError(
+            f'{study_path} names no rig. Give one with --rig, or as rig = "..." in the study file.'
+        )
+    rig = read_settings(Rig, rig_path)
+
+    from ..tasks.layout import Layout
+
+    try:
+        return Layout(study, rig)
+    except InputError as error:
+        raise InputError(f"{study_path}, on rig '{rig.name}': {error}") from None

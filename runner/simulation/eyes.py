@@ -1,0 +1,58 @@
+"""A simulated observer's gaze: drift, blinks with ragged edges, and glances away."""
+
+import math
+import random
+from collections import deque
+from collections.abc import Callable
+
+from ...tasks.devices import GazeSample
+from ...tasks.geometry import Screen, polar
+from .observer import Traits
+
+_LOST = (math.nan, math.nan)
+
+
+class SimulatedEyes:
+    """It gives a sample at each change of state and one for the present, which is all that the rule needs."""
+
+    def __init__(self, screen: Screen, clock: Callable[[], float]) -> None:
+        self._screen, self._clock = screen, clock
+        self.begin(Traits(), 0)
+
+    def begin(self, traits: Traits, seed: int) -> None:
+        self._traits, self._random = traits, random.Random(seed)
+        self._changes: deque[GazeSample] = deque()
+        self._position = self._near_centre()
+        self._plan(1000 * self._clock())
+
+    @property
+    def next_event_s(self) -> float:
+        return self._changes[0][0] / 1000
+
+    def samples(self) -> list[GazeSample]:
+        now_ms, due = 1000 * self._clock(), []
+        while self._changes[0][0] <= now_ms:
+            due.append(change := self._changes.popleft())
+            self._position = change[1:]
+            if not self._changes:
+                self._plan(change[0])
+        return [*due, (now_ms, *self._position)]
+
+    def _near_centre(self) -> tuple[float, float]:
+        sd = self._traits.drift_sd_dva * self._screen.px(1)
+        return self._random.gauss(0, sd), self._random.gauss(0, sd)
+
+    def _plan(self, after_ms: float) -> None:
+        """Queue the next blink, glance or drift. They come at random, with a drift about once a second."""
+        rates = (self._traits.blinks_per_min, self._traits.saccades_per_min, 60)
+        start = after_ms + 60_000 * self._random.expovariate(sum(rates))
+        (kind,) = self._random.choices(("blink", "saccade", "drift"), rates)
+        away = polar(self._screen.px(6), self._random.uniform(0, 360))
+        steps: list[tuple[float, tuple[float, float]]] = []
+        if kind == "blink":
+            shut = self._random.uniform(80, 135)
+            steps = [(0, away), (12, _LOST), (12 + shut, _LOST), (13 + shut, away), (40 + shut, away)]
+        elif kind == "saccade":
+            steps = [(0, away), (25, away), (self._random.uniform(200, 400), away)]
+        steps.append((steps[-1][0] + 1 if steps else 0, self._near_centre()))
+        self._changes.extend((start + delay, x, y) for delay, (x, y) in steps)

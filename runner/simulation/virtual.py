@@ -1,0 +1,34 @@
+"""A display with no window, whose clock jumps to the next moment at which something happens."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from ...tasks.devices import Flip
+from ...tasks.scene import Scene
+
+
+class VirtualDisplay:
+    def __init__(self, refresh_hz: float) -> None:
+        self.frame_s = 1 / refresh_hz
+        self.next_event_s: Callable[[], float] = lambda: math.inf
+        self._frame = 0
+
+    def now(self) -> float:
+        return self._frame * self.frame_s
+
+    def prepare(self, scenes: Iterable[Scene]) -> None:
+        """There is nothing to draw."""
+
+    def show(self, scene: Scene) -> Flip:
+        return self.keep(1)
+
+    def keep(self, frames: int) -> Flip:
+        self._frame += max(1, math.ceil(min(frames, self.next_event_s() / self.frame_s - self._frame)))
+        return Flip(self.now(), self._frame, 0)
+
+
+class NoExperimenter:
+    """The keys of a simulation: any notice is answered with the space bar."""
+
+    def take(self, *names: str) -> str | None:
+        return "space" if "space" in names else None
