@@ -11,11 +11,15 @@ if TYPE_CHECKING:
     from .bayes.comparisons import bayes_ttest as bayes_ttest
     from .bayes.comparisons import cell_means as cell_means
     from .mixture.fit import fit_mixture as fit_mixture
+    from .mixture.fit import trial_posteriors as trial_posteriors
     from .reading.trials import read_trials as read_trials
     from .swaps.estimate import estimate_swaps as estimate_swaps
+    from .swaps.estimate import subset_weights as subset_weights
+    from .swaps.study import analyse_swaps as analyse_swaps
 
 # Imported on first use, so that commands which need no pandas start without it.
 _HOMES = {
+    "analyse_swaps": ".swaps.study",
     "bayes_anova": ".bayes.anova",
     "bayes_models": ".bayes.anova",
     "bayes_ttest": ".bayes.comparisons",
@@ -23,6 +27,8 @@ _HOMES = {
     "estimate_swaps": ".swaps.estimate",
     "fit_mixture": ".mixture.fit",
     "read_trials": ".reading.trials",
+    "subset_weights": ".swaps.estimate",
+    "trial_posteriors": ".mixture.fit",
 }
 __all__ = ["InputError", *_HOMES]
 

@@ -28,6 +28,7 @@ class Groups:
     cells: Integers
     rows: Integers
     """Each trial's position in the table."""
+    targets: Floats
     errors: Floats
     non_target_errors: Floats
     """[trial, non-target]: response minus non-target, with NaN for an absent item."""
@@ -36,6 +37,8 @@ class Groups:
     n_missing: Integers
     incomplete: NDArray[np.bool_]
     """Whether some trial lists fewer non-targets than its set size implies."""
+    single_items: bool
+    """Whether the table says that every trial had one item."""
 
     def __len__(self) -> int:
         return len(self.period_deg)
@@ -82,10 +85,12 @@ def group_trials(
         keys={name: column.array.take(first) for name, column in keys.items()},
         cells=cells[answered],
         rows=used,
+        targets=angles.target_deg[used] * radians,
         errors=(response - angles.target_deg[used]) * radians,
         non_target_errors=others.T,
         period_deg=angles.period_deg[first],
         n_missing=np.bincount(cells[~answered], minlength=len(first)),
+        single_items=bool((angles.set_size[used] == 1).all()),
         incomplete=np.bincount(cells[answered][short], minlength=len(first)) > 0,
     )
 

@@ -1,0 +1,112 @@
+"""Error distributions: Bays's (2016) Eq 7, its deviation from a von Mises, and the checks of his Fig 8.
+
+Each is [stratum, bin], as a density per radian of the full circle.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..circular import Floats, kappa_from_resultant, von_mises_pdf
+from .resultants import Complex, Integers, Sample, coupling, sums, unmix, weight
+
+BINS = 30  # 12° each, which holds a whole number of the steps of the usual colour wheels.
+WIDTH = 2 * np.pi / BINS
+CENTRES = (np.arange(BINS) - BINS // 2 + 1) * WIDTH
+HARMONICS = np.arange(1, 61)  # A von Mises with an SD of 3° has lost 99% of its moment by the last.
+UNIFORM = 1 / (2 * np.pi)
+
+
+@dataclass(frozen=True)
+class Distributions:
+    without_swaps: Floats
+    about_target: Floats
+    about_target_predicted: Floats
+    about_non_targets: Floats
+    about_non_targets_predicted: Floats
+
+
+def distributions(sample: Sample) -> Distributions:
+    """Eq 7, and the errors about targets and non-targets: as seen, and as Eq 5 predicts from Eqs 4 and 7."""
+    others, strata = sample.others[:, None], len(sample.sizes)
+    target = _histogram(sample.errors, sample.strata, strata) / sample.sizes[:, None]
+    rest = _histogram(
+        sample.non_target_errors[sample.shown], sample.strata[sample.shown.nonzero()[0]], strata
+    )
+    rest /= sample.sizes[:, None]
+    pure = target + rest - others * UNIFORM
+    swap = weight(*unmix(sample.means(1), sample.others, sample.spaced)[::-1])[:, None]
+    k = np.where(others > 0, others, np.nan)
+    leak_target = leak_others = np.zeros_like(pure)
+    if sample.spaced.any():
+        # Spacing convolves each term with the distribution of the gaps, which harmonics turn into a product.
+        means = np.stack([sample.means(harmonic) for harmonic in HARMONICS], axis=-1)
+        moments, _ = unmix(means, others, sample.spaced[:, None])
+        c, q = coupling(means, others, sample.spaced[:, None])
+        pure += _density(moments - means[0] - means[1])
+        leak_target = _density(moments * swap * c.conj())
+        leak_others = _density(moments * ((1 - swap) * c + swap * (q - 1 / k)))
+    return Distributions(
+        without_swaps=pure,
+        about_target=target,
+        about_target_predicted=(1 - swap) * pure + swap * UNIFORM + leak_target,
+        about_non_targets=rest / k,
+        about_non_targets_predicted=swap / k * pure + (1 - swap / k) * UNIFORM + leak_others,
+    )
+
+
+def matched_von_mises(sample: Sample, pools: Integers) -> Floats:
+    """The von Mises with each stratum's mean and variance (Fig 6b). `pools` numbers the strata's conditions.
+
+    A von Mises is far from linear in its resultant, and has none above 1. So each person's moment is first
+    drawn towards their condition's mean, by as much as sampling error accounts for the spread between people.
+    """
+    moment, _ = unmix(sample.means(1), sample.others, sample.spaced)
+    terms = sample.terms(1)
+    along = (terms[0] + terms[1]).real
+    mean, square = sums(np.stack([along, along**2]), sample.strata, len(sample.sizes)).real / sample.sizes
+    noise = (square - mean**2) / sample.sizes + 1e-12
+    known = np.isfinite(moment)
+    size = pools.max(initial=0) + 1
+
+    def pooled(values: Complex | Floats) -> Complex:
+        total = np.bincount(pools, sample.sizes * known, size)
+        return (sums(np.where(known, values, 0) * sample.sizes, pools, size) / np.maximum(total, 1))[pools]
+
+    centre = pooled(moment)
+    spread = np.maximum(pooled((moment - centre).real ** 2 - noise).real, 0)
+    moment = centre + (moment - centre) * spread / (spread + noise)
+    resultant = np.where(np.abs(moment) < 1, np.abs(moment), np.where(known, np.abs(centre), np.nan))
+    kappa = kappa_from_resultant(np.where(resultant < 1, resultant, np.nan))
+    within = CENTRES[:, None] + WIDTH * (np.arange(24) - 11.5) / 24
+    return von_mises_pdf(within - np.angle(moment)[:, None, None], kappa[:, None, None]).mean(axis=-1)
+
+
+def v_test(sample: Sample, pools: Integers, size: int) -> tuple[Floats, Floats]:
+    """The V test's z and one-sided p, in each pool of strata, for errors that gather at the non-targets.
+
+    Spacing makes those errors uneven even with no swaps. The test then asks whether the error about the
+    target covaries with where the non-targets lie, which without swaps it cannot.
+    """
+    terms, means = sample.terms(1), sample.means(1)[:, sample.strata]
+    covariation = ((terms[0] - means[0]) * (terms[2] - means[2])).real
+    spaced = sample.spaced[sample.strata]
+    score = np.where(spaced, covariation, terms[1].real)
+    variance = np.where(spaced, covariation**2, sample.others[sample.strata] / 2)
+    total, spread = sums(np.stack([score, variance]), pools[sample.strata], size).real
+    z = total / np.sqrt(np.where(spread > 1e-6, spread, np.nan))
+    return z, ndtr(-z)
+
+
+def _histogram(errors: Floats, strata: Integers, size: int) -> Floats:
+    """Counts per radian. Rounded responses often fall on the edge of two bins, and count half in each."""
+    place = (errors - CENTRES[0]) / WIDTH + 0.5
+    halves = [strata * BINS + np.floor(place + nudge).astype(np.intp) % BINS for nudge in (-1e-3, 1e-3)]
+    return np.bincount(np.concatenate(halves), minlength=size * BINS).reshape(size, BINS) / (2 * WIDTH)
+
+
+def _density(moments: Complex) -> Floats:
+    """What these harmonics add to the mean density in each bin."""
+    waves = np.exp(-1j * HARMONICS[:, None] * CENTRES) * np.sinc(HARMONICS[:, None] / BINS)
+    return np.asarray((moments @ waves).real / np.pi)

@@ -1,0 +1,152 @@
+"""`estimate_swaps`: Bays's (2016) estimates, from a table of trials to a table of groups."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..circular import Floats, sd_from_resultant, to_degrees
+from ..errors import InputError
+from ..mixture.cells import FEW_TRIALS
+from ..progress import Progress, no_progress
+from ..reading.columns import Columns, how_to_name
+from ..reading.groups import By, Groups, group_trials, join_flags, remark_on_flags
+from ..remarks import Remark, count, to_stderr
+from .bootstrap import bootstrap_intervals
+from .resultants import BOUNDS, Sample, estimate_cells, kurtosis, subset_weight
+from .spacing import detect_spacing
+
+MAX_RESAMPLES = 20_000
+
+
+def estimate_swaps(
+    trials: pd.DataFrame,
+    by: By = None,
+    *,
+    unit: str | None = None,
+    columns: Columns | None = None,
+    correct_spacing: bool = True,
+    bootstrap: int = 1000,
+    seed: int = 0,
+    remark: Remark = to_stderr,
+    progress: Progress = no_progress,
+) -> pd.DataFrame:
+    """Each group's swap rate, and the spread of its errors without swaps. docs/fitting.md defines the columns.
+
+    Args:
+        trials: from `read_trials`, or any DataFrame whose columns it would recognise.
+        by: the columns that define a group. Without them, all trials form one.
+        unit, columns: as for `read_trials`.
+        correct_spacing: correct for a minimum spacing between items, where the data show one.
+        bootstrap: the resamples behind each 95% interval, or 0 for no intervals.
+        seed: of the resampling.
+    """
+    if bootstrap and not 100 <= bootstrap <= MAX_RESAMPLES:
+        raise InputError(f"The bootstrap takes from 100 to {MAX_RESAMPLES:,} resamples, or 0 for none.")
+    groups = group_trials(trials, by, unit, columns, remark)
+    sample, spacing_deg = sample_of(trials, groups, correct_spacing, remark)
+    limits = bootstrap_intervals(sample, bootstrap, seed, progress) if bootstrap else None
+    return swap_table(groups, sample, spacing_deg, limits, remark)
+
+
+def subset_weights(
+    trials: pd.DataFrame,
+    subset: ArrayLike,
+    by: By = None,
+    *,
+    unit: str | None = None,
+    columns: Columns | None = None,
+    correct_spacing: bool = True,
+    remark: Remark = to_stderr,
+) -> pd.DataFrame:
+    """Eq 4 for any items: `weight` is the chance that one of the `n_items` is the one reported on its trial.
+
+    `subset` is True for the chosen items, as [row of `trials`, item], with the target first and then the
+    non-targets in order. One row of it serves for all trials. The choice must not depend on the items' values
+    in the reported feature. The other arguments are those of `estimate_swaps`.
+    """
+    groups = group_trials(trials, by, unit, columns, remark)
+    shape = (len(trials), 1 + groups.non_target_errors.shape[1])
+    marked = np.asarray(subset, dtype=bool)
+    if marked.shape not in (shape, shape[1:]):
+        raise InputError(f"The subset must have the shape {shape}, or {shape[1:]}, and not {marked.shape}.")
+    sample, _ = sample_of(trials, groups, correct_spacing, remark)
+    weights, items = subset_weight(sample, np.broadcast_to(marked, shape)[groups.rows])
+    return groups.table(
+        {"n": sample.n, "n_items": items, "weight": np.where(groups.incomplete, np.nan, weights)}
+    )
+
+
+def sample_of(trials: pd.DataFrame, groups: Groups, correct: bool, remark: Remark) -> tuple[Sample, Floats]:
+    """The groups as the estimators take them, and each one's minimum spacing, or NaN where it has none."""
+    if not groups.non_target_errors.shape[1] and not groups.single_items:
+        raise InputError(
+            f"No column holds non-targets, which swaps need. Name them with {how_to_name('non_targets')}."
+        )
+    sample = Sample(groups.errors, groups.cells, groups.non_target_errors, len(groups))
+    pools = [pd.factorize(key, use_na_sentinel=False)[0] for key in groups.keys.values()]
+    spaced, gap = detect_spacing(sample, groups.targets, pools)
+    if "min_spacing_deg" in trials.columns:
+        asked = pd.to_numeric(trials["min_spacing_deg"], errors="coerce").to_numpy()[groups.rows] > 0
+        spaced[groups.cells[asked & sample.shown.any(axis=1)]] = True
+    spacing_deg = np.where(spaced, to_degrees(gap, groups.period_deg), np.nan).round(2)
+    if spaced.any():
+        least = np.nanmin(spacing_deg)
+        cause = f"at least {least:.3g}° apart" if least >= 0.5 else "not drawn independently"
+        effect = (
+            "Every estimate is corrected for that."
+            if correct
+            else "Uncorrected, as asked: the estimates are biased."
+        )
+        remark(f"Items are {cause} in {spaced.sum():,} of {count(len(groups), 'group')}. {effect}")
+    if correct:
+        sample.correct_spacing(spaced)
+    return sample, spacing_deg
+
+
+def swap_table(
+    groups: Groups, sample: Sample, spacing_deg: Floats, limits: Floats | None, remark: Remark
+) -> pd.DataFrame:
+    found = estimate_cells(sample)
+    others = sample.by_cell(sample.others).real
+    resultant = np.abs(found.moment)
+    values = {
+        "p_swap": found.p_swap,
+        "p_target": 1 - found.p_swap,
+        "p_swap_per_item": found.p_swap / np.where(others > 0, others, np.nan),
+        "resultant": resultant,
+        "resultant_2": found.second,
+        **shape_of(resultant, found.second, groups.period_deg),
+        "p_swap_uncorrected": found.p_swap_uncorrected,
+    }
+    if limits is not None:
+        for name, (low, high) in zip(("p_swap", "resultant", "resultant_2"), limits, strict=True):
+            withheld = np.where(np.isnan(values[name]), np.nan, 0)
+            values |= {f"{name}_low": low + withheld, f"{name}_high": high + withheld}
+        for end, other in (("low", "high"), ("high", "low")):
+            sd = sd_from_resultant(np.minimum(values[f"resultant_{other}"], 1))
+            values[f"sd_deg_{end}"] = to_degrees(sd, groups.period_deg)
+    # Without all its non-targets, a trial's swaps cannot be told from guesses.
+    values = {name: np.where(groups.incomplete, np.nan, column) for name, column in values.items()}
+    raw = {"resultant": found.raw_resultant, "resultant_2": found.raw_second}
+    raw |= shape_of(found.raw_resultant, found.raw_second, groups.period_deg)
+    flags = {
+        "few_trials": sample.n < FEW_TRIALS,
+        # Rayleigh's test at 5%: Eq 4 then divides by a resultant that may be only noise.
+        "chance": sample.n * resultant**2 / (others + 1) < 3.0,
+        "bounded": np.isin(found.p_swap, BOUNDS),
+        "resultant_over_1": values["resultant"] > 1,
+        "spacing_withheld": ~np.isnan(spacing_deg) & np.isnan(found.p_swap + found.second),
+        "non_targets_missing": groups.incomplete,
+    }
+    remark_on_flags(flags, remark)
+    notes = {"spacing_deg": spacing_deg, "n_missing": groups.n_missing, "flags": join_flags(flags)}
+    return groups.table(
+        {"n": sample.n} | values | {f"raw_{name}": column for name, column in raw.items()} | notes
+    )
+
+
+def shape_of(resultant: Floats, second: Floats, period_deg: ArrayLike) -> dict[str, Floats]:
+    return {
+        "sd_deg": to_degrees(sd_from_resultant(resultant), period_deg),
+        "kurtosis": kurtosis(resultant, second),
+    }

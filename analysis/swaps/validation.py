@@ -1,0 +1,115 @@
+"""Bays's (2016) Fig 2: both estimates of the swap rate, on simulated data whose true rate is known."""
+
+from itertools import pairwise, product
+
+import numpy as np
+import pandas as pd
+
+from ..circular import Floats, kappa_from_resultant, resultant_from_kappa, resultant_from_sd, von_mises_pdf
+from ..errors import InputError
+from ..mixture.cells import fit_cells
+from ..progress import Progress, no_progress
+from .resultants import Sample, estimate_cells
+from .study import share_of_swaps
+
+TRIALS = (50, 100, 200, 400, 800)
+ITEMS = (2, 4, 8)
+SWAP_RATES = (0.05, 0.2, 0.5)
+KAPPAS = (2.0, 10.0, 50.0)
+DESIGNS = list(product(("von Mises", "arbitrary"), TRIALS, ITEMS, SWAP_RATES))
+MAX_DATASETS = 1_000_000
+PARTS = 4
+# Non-parametric; maximum likelihood as a share of non-uniform responses; and as a share of all responses.
+METHODS = {"p_swap": "np", "p_swap_ml": "ml", "p_nontarget": "ml_of_all"}
+DISTANCES = (0, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
+
+
+def simulate_validation(
+    datasets: int = 10_800, seed: int = 0, progress: Progress = no_progress
+) -> pd.DataFrame:
+    """One row for each simulated data set, with the truth and both estimates.
+
+    The number is rounded up, so that every design and each of its three κ has as many.
+    """
+    if not 0 < datasets <= MAX_DATASETS:
+        raise InputError(f"The number of data sets must be from 1 to {MAX_DATASETS:,}.")
+    each = len(KAPPAS) * -(-datasets // (len(DESIGNS) * len(KAPPAS)))
+    tables = []
+    for number, (kind, trials, items, p_swap) in enumerate(DESIGNS):
+        rng = np.random.default_rng([seed, number])
+        for first in range(0, each, 600):  # In lots, to bound the memory.
+            size = min(600, each - first)
+            shape = _arbitrary(rng, size) if kind == "arbitrary" else _von_mises(size)
+            design = {"errors": kind, "trials": trials, "set_size": items, "p_swap_true": p_swap}
+            estimates = _estimate(rng, shape, trials, items, p_swap)
+            tables.append(pd.DataFrame(design | {"hellinger": hellinger(*shape)} | estimates))
+        progress(number + 1, len(DESIGNS))
+    return pd.concat(tables, ignore_index=True)
+
+
+def summarise_validation(results: pd.DataFrame) -> pd.DataFrame:
+    """Bias and mean squared error for each kind of errors: overall, and by each thing that was varied."""
+    estimates = results[list(METHODS)].rename(columns=METHODS)
+    misses = estimates.sub(results["p_swap_true"], axis=0)
+    scores = pd.concat([misses.pow(2).add_prefix("mse_"), misses.add_prefix("bias_")], axis=1)
+    labels = [f"{low:g} to {high:g}" for low, high in pairwise(DISTANCES)]
+    splits = {"all": pd.Series("all", index=results.index)}
+    splits |= {name: results[name] for name in ("trials", "set_size", "p_swap_true")}
+    splits["hellinger"] = pd.cut(results["hellinger"], DISTANCES, labels=labels, include_lowest=True)
+    rows = [
+        {"errors": kind, "split": name, "level": str(level), "datasets": len(part), **part.mean().round(5)}
+        for kind, own in scores.groupby(results["errors"], sort=False)
+        for name, split in splits.items()
+        for level, part in own.groupby(split, observed=True)
+    ]
+    return pd.DataFrame(rows)
+
+
+def hellinger(shares: Floats, means: Floats, kappas: Floats) -> Floats:
+    """The distance from each mixture, given as [data set, part], to the zero-mean von Mises of its variance."""
+    angles = np.linspace(-np.pi, np.pi, 360, endpoint=False)
+    mixture = (shares[..., None] * von_mises_pdf(angles - means[..., None], kappas[..., None])).sum(axis=1)
+    matched = von_mises_pdf(angles, kappa_from_resultant(_resultant(shares, means, kappas))[:, None])
+    return np.asarray(np.sqrt(np.pi * np.square(np.sqrt(mixture) - np.sqrt(matched)).mean(axis=1)))
+
+
+def _resultant(shares: Floats, means: Floats, kappas: Floats) -> Floats:
+    return np.asarray(np.abs((shares * resultant_from_kappa(kappas) * np.exp(1j * means)).sum(axis=1)))
+
+
+def _von_mises(size: int) -> Floats:
+    return np.stack([np.ones(size), np.zeros(size), np.resize(KAPPAS, size)])[..., None]
+
+
+def _arbitrary(rng: np.random.Generator, size: int) -> Floats:
+    """[share, mean or κ; data set; part]: 1 to 4 random von Mises, redrawn until the circular SD is at most 1."""
+    used = np.arange(PARTS) < rng.integers(1, PARTS + 1, (size, 1))
+    shape = np.empty((3, size, PARTS))
+    wide = np.ones(size, dtype=bool)
+    while wide.any():
+        drawn = (wide.sum(), PARTS)
+        shares = rng.exponential(size=drawn) * used[wide]
+        kappas = np.exp(rng.uniform(0, np.log(100), drawn))
+        shape[:, wide] = shares / shares.sum(axis=1, keepdims=True), rng.uniform(-np.pi, np.pi, drawn), kappas
+        wide = _resultant(*shape) < resultant_from_sd(1.0)
+    return shape
+
+
+def _estimate(
+    rng: np.random.Generator, shape: Floats, trials: int, items: int, p_swap: float
+) -> dict[str, Floats]:
+    """Draw responses from the model of Fig 1b, and estimate each data set's swap rate both ways."""
+    shares, means, kappas = shape
+    cells = np.repeat(np.arange(len(shares)), trials)
+    part = (rng.random((len(cells), 1)) > shares.cumsum(axis=1)[cells, :-1]).sum(axis=1)
+    values = rng.uniform(-np.pi, np.pi, (len(cells), items))
+    reported = np.where(rng.random(len(cells)) < p_swap, rng.integers(1, items, len(cells)), 0)
+    response = values[np.arange(len(cells)), reported] + rng.vonmises(means[cells, part], kappas[cells, part])
+    errors = response[:, None] - values
+    fits = fit_cells(errors[:, 0], cells, errors[:, 1:])
+    return {
+        "p_swap": estimate_cells(Sample(errors[:, 0], cells, errors[:, 1:])).p_swap,
+        "p_swap_ml": share_of_swaps(fits.p_target, fits.p_nontarget),
+        "p_nontarget": fits.p_nontarget,
+        "p_guess": fits.p_guess,
+    }
