@@ -11,6 +11,7 @@ from ..tasks.rig import Rig
 from ..tasks.study import Study
 from .counterbalance import cell_count
 from .folders import StudyFolder
+from .simulation.observer import Observer
 
 # These keys change nothing that a participant does or sees.
 _FREE_STUDY_KEYS = {"title", "rig", "analyses", "different_days"}
@@ -58,9 +59,9 @@ def latest_session(folder: StudyFolder, simulated: bool) -> Session | None:
     )
 
 
-def check_unchanged(folder: StudyFolder, study: Study, simulated: bool, accept_changes: bool) -> None:
+def check_unchanged(folder: StudyFolder, study: Study, accept_changes: bool) -> None:
     """Sessions under one study name get analysed together, so a change must be meant."""
-    latest = latest_session(folder, simulated)
+    latest = latest_session(folder, simulated=False)
     if latest is None or not (changes := changes_since(latest, "study", study)):
         return
     before = Study.model_validate(latest.header["study"])
@@ -70,6 +71,18 @@ def check_unchanged(folder: StudyFolder, study: Study, simulated: bool, accept_c
         raise InputError(
             f"The study has changed since {latest.path} was run: {'; '.join(changes)}. Put it back, or give the "
             f"new design a name or a --data folder of its own.{accept}"
+        )
+
+
+def check_comparable(folder: StudyFolder, study: Study, observer: Observer) -> None:
+    """A folder's simulated sessions get analysed together, so they must come from one design and one observer."""
+    latest = latest_session(folder, simulated=True)
+    if latest and (
+        changes := changes_since(latest, "study", study) + changes_since(latest, "observer", observer)
+    ):
+        raise InputError(
+            f"{folder.path} holds simulated sessions with other settings: {'; '.join(changes[:3])}. "
+            "Choose another --data folder."
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..analysis.errors import InputError, suggest
 from ..analysis.journal import ENROLMENT, Record, read_enrolment
-from ..tasks.names import check_name
+from ..analysis.names import check_name
 from .folders import StudyFolder
 from .records import RecordFile
 

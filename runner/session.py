@@ -13,6 +13,7 @@ from ..analysis.reading.sessions import trial_table
 from ..analysis.remarks import Remark
 from ..analysis.tables import write_csv
 from ..tasks.layout import Layout
+from .counterbalance import cell, cell_count
 from .ledger import Ledger
 from .records import RecordFile
 from .schedule import Schedule
@@ -52,6 +53,7 @@ def open_session(
                 calibrated=rig.calibration is not None,
                 planned_sessions=study.session_count,
                 planned_trials=study.session_trials,
+                cells=[cell(study, number).label for number in range(cell_count(study))],
                 factors=study.varied,
                 versions=versions(),
                 study=study.model_dump(mode="json"),

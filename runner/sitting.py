@@ -6,7 +6,7 @@ from typing import Protocol
 from ..tasks.devices import Abort, Cause, Devices
 from ..tasks.layout import Layout
 from ..tasks.procedure import run_trial
-from ..tasks.responses import AnalogueReport, Response, TwoChoices
+from ..tasks.responses import response_for
 from ..tasks.stage import PAUSE_KEY, QUIT_KEY, Stage
 from ..tasks.stimuli import draw_stimuli
 from ..tasks.study import Part
@@ -37,7 +37,7 @@ class Sitting:
         ledger: Ledger,
         *,
         tracker: Tracker | None = None,
-        after_block: Callable[[], None] = lambda: None,
+        after_block: Callable[[], object] = lambda: None,
     ) -> None:
         self._layout, self._schedule, self._devices, self._ledger = layout, schedule, devices, ledger
         self._tracker, self._after_block, self._text = tracker, after_block, layout.study.text
@@ -101,10 +101,7 @@ class Sitting:
         stage = Stage(self._devices, self._layout.screen, self._layout.study.fixation)
         stage.show(stage_set.scene("blank"))
         trial = Trial(stage_set, draw_stimuli(self._schedule.stream("stimuli", *attempt), stage_set.settings))
-        two_choices = trial.settings.task == "2afc"
-        response: Response = (
-            TwoChoices(trial, self._ledger.foils(slot)) if two_choices else AnalogueReport(trial)
-        )
+        response = response_for(trial, lambda: self._ledger.foils(slot))
         row: Row = attempt._asdict() | trial.row() | response.offer()
         cause: Cause | None = None
 

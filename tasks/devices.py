@@ -61,6 +61,8 @@ class Keys(Protocol):
     def take(self, *names: str) -> str | None:
         """The first of these keys that has been pressed and not yet taken."""
 
+    def take_all(self) -> list[str]: ...
+
 
 GazeSample = tuple[float, float, float]
 """Milliseconds on the source's own clock, x and y. The position is NaN while the eye is lost."""

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from .foils import Foils
 from .geometry import STEPS, polar, polar_step, step_difference
@@ -136,3 +137,7 @@ class TwoChoices(Response):
             "psi_log_kappa": round(mean, 4),
             "psi_log_kappa_sd": round(sd, 4),
         }
+
+
+def response_for(trial: Trial, foils: Callable[[], Foils]) -> Response:
+    return TwoChoices(trial, foils()) if trial.settings.task == "2afc" else AnalogueReport(trial)

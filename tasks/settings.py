@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ..analysis.errors import suggest
+from ..analysis.names import check_name
 from ..analysis.schema import Schema
 from .features import feature_names, feature_type
-from .names import check_name
 
 Name = Annotated[str, AfterValidator(check_name)]
 Duration = Annotated[int, Field(ge=0, le=60_000)]

@@ -10,10 +10,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from ..analysis.errors import suggest
+from ..analysis.names import check_name
 from ..analysis.plan import Analysis
 from ..analysis.schema import Schema, refuse_unknown
 from .columns import is_trial_column
-from .names import check_name
 from .settings import FixationSettings, Name, Pages, PsiSettings, Texts, TrialSettings
 
 Vary = Literal["interleaved", "block", "session", "participant"]
@@ -124,6 +124,12 @@ class Study(Schema):
     def varied(self) -> dict[str, Vary]:
         """How each factor varies."""
         return {name: factor.vary for part in self.parts for name, factor in self.factors_of(part).items()}
+
+    @property
+    def words(self) -> list[str]:
+        """Everything that a participant may be given to read."""
+        own = self.text.model_dump(exclude={"font", "height_dva"})
+        return [*own.values(), *(page for part in self.parts for page in part.pages)]
 
     @cached_property
     def conditions(self) -> list[Condition]:

@@ -122,5 +122,7 @@ class Observer(Schema):
                     personal[trait] + self.spread_by_condition.get(trait, 0) * rng.standard_normal(shape)
                 )
                 values[trait] = value * factor / (1 - value + value * factor if trait.startswith("p_") else 1)
+                if people is None:
+                    values[trait] = float(values[trait])
             drawn[condition] = Traits.model_construct(**values)
         return drawn

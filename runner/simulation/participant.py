@@ -65,6 +65,7 @@ class SimulatedParticipant(Listener):
             case "sample":
                 self._memory = scene.find("item")
             case "cue":
+                self.eyes.rest()
                 self._take_cue(scene, time_s)
             case "response":
                 aim = (
@@ -79,6 +80,7 @@ class SimulatedParticipant(Listener):
             case "page":
                 self._plan(iter([PointerEvent(time_s + _READING_S, 0, 0, click=True)]))
             case "blank" | "feedback" | "notice":
+                self.eyes.rest()
                 self._plan(iter(()))
 
     def _plan(self, events: Iterator[PointerEvent]) -> None:

@@ -9,7 +9,7 @@ from ...tasks.devices import Devices, Listener
 from ...tasks.layout import Layout
 from ...tasks.rig import Rig
 from ...tasks.study import Study
-from ..booking import changes_since, latest_session
+from ..booking import check_comparable
 from ..counterbalance import cell_count
 from ..enrolment import enrol_simulated
 from ..folders import StudyFolder
@@ -59,18 +59,6 @@ def simulate(
     return list(cells)
 
 
-def check_comparable(folder: StudyFolder, study: Study, observer: Observer) -> None:
-    """A folder's simulated sessions get analysed together, so they must come from one design and one observer."""
-    latest = latest_session(folder, simulated=True)
-    if latest and (
-        changes := changes_since(latest, "study", study) + changes_since(latest, "observer", observer)
-    ):
-        raise InputError(
-            f"{folder.path} holds simulated sessions with other settings: {'; '.join(changes[:3])}. "
-            "Choose another --data folder."
-        )
-
-
 def virtual_devices(layout: Layout, schedule: Schedule, observer: Observer, *others: Listener) -> Devices:
     display = VirtualDisplay(layout.rig.screen.refresh_hz or _NOMINAL_HZ)
     person = SimulatedParticipant(observer, layout, schedule, display.now)
@@ -85,6 +73,7 @@ def simulate_session(layout: Layout, observer: Observer, folder: StudyFolder, sc
         "refresh_hz": 1 / devices.display.frame_s,
         "vsync": True,
         "size_px": size_px,
+        "distance_px": round(layout.screen.distance_px, 2),
         "gaze": "simulated",
     }
     journal = folder.journal(schedule.participant, schedule.session)

@@ -32,3 +32,6 @@ class NoExperimenter:
 
     def take(self, *names: str) -> str | None:
         return "space" if "space" in names else None
+
+    def take_all(self) -> list[str]:
+        return []

@@ -2,7 +2,7 @@
 
 import re
 
-from ..analysis.errors import InputError
+from .errors import InputError
 
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
