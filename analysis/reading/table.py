@@ -20,6 +20,7 @@ SAMPLE_ROWS = 200
 SEPARATORS = "\t;,| "
 UNREAD = {".xls", ".xlsb", ".ods", ".numbers", ".sav", ".rds", ".rda", ".psydat", ".zip", ".gz", ".parquet"}
 PERSON = re.compile("(participant|subject|subj|sub|observer|ppt|pp)(id|nr|no|num|number|code)?|id|pid|sid")
+TOTAL = re.compile(r"(grand )?(totals?|sums?|means?|averages?|median|sd|sem?):?", re.IGNORECASE)
 
 Rows = list[list[str]]
 
@@ -39,12 +40,11 @@ def read_table(path: str | Path, *, text: Collection[str] = (), sheet: str | Non
     check_size(path, MAX_XLSX_BYTES if workbook else MAX_BYTES)
     keys = {name_key(name) for name in text}
     table, decimal = (_read_sheet(path, sheet), ".") if workbook else _read_text(path, keys)
+    table = _without_footer(table)
     for name in table:
         if not pd.api.types.is_float_dtype(table[name]):
             read = interpret(table[name], decimal, as_text=name_key(name) in keys)
-            if PERSON.fullmatch(name_key(name)) and pd.api.types.is_float_dtype(read):
-                read = interpret(table[name], as_text=True)  # 1.1 and 1.10 are two people.
-            table[name] = read
+            table[name] = _as_ids(read, table[name]) if PERSON.fullmatch(name_key(name)) else read
     filled = table.notna()
     unused = [name for name in table if name.startswith("unnamed_") and not filled[name].any()]
     table = table.drop(columns=unused)
@@ -82,6 +82,27 @@ def find_column(table: pd.DataFrame, name: str) -> str:
     return matches[0]
 
 
+def _without_footer(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the notes and the rows of totals that people put below a table."""
+    end = len(table)
+    for row in table.tail(20).to_numpy(dtype=object)[::-1]:
+        places = [i for i, cell in enumerate(row) if pd.notna(cell) and str(cell).strip()]
+        if places:
+            first = str(row[places[0]]).strip()
+            note = places == [0] and len(row) > 2 and not NUMBER.fullmatch(first)
+            if not (note or TOTAL.fullmatch(first)) or (table.iloc[:, places[0]] == row[places[0]]).sum() > 1:
+                break
+        end -= 1
+    return table if end == len(table) else table.iloc[:end].copy()
+
+
+def _as_ids(read: pd.Series, written: pd.Series) -> pd.Series:
+    """IDs that are not plain whole numbers stay as they were written, since 1.1 and 1.10 are two people."""
+    if not pd.api.types.is_float_dtype(read):
+        return read
+    return read.astype("Int64") if (read.dropna() % 1 == 0).all() else interpret(written, as_text=True)
+
+
 def _gappy(column: pd.Series) -> type:
     return float if isinstance(column.dtype, pd.Int64Dtype) else object
 
@@ -96,8 +117,7 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
         rows = _split(lines, separator)
         start, names = _find_header(rows, path)
         below = [[row[i].strip() for row in rows[start + 1 :] if i < len(row)] for i in range(len(names))]
-        commas = any(re.fullmatch(r"[+-]?\d+,\d+", cell) for cells in below for cell in cells)
-        decimal = "," if commas and separator == ";" else "."
+        decimal = _decimal_mark([cell for cells in below for cell in cells]) if separator == ";" else "."
         # Measurements go through pandas' fast parser. All else is judged by its distinct values.
         labels = [
             name
@@ -117,7 +137,7 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
                 skiprows=start + 1,
                 names=names,
                 index_col=False,
-                dtype=dict.fromkeys(labels, object),
+                dtype=dict.fromkeys(labels, "category"),
                 keep_default_na=False,
                 na_values={name: [""] if name in labels else ["", "NA", "NaN", "nan"] for name in names},
                 skip_blank_lines=False,
@@ -150,7 +170,8 @@ def _read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
         raise InputError(
             f"{path}: several sheets hold tables ({', '.join(tables)}). Name one with --sheet, or save it as CSV."
         )
-    (cells,) = tables.values()
+    # pandas gives no text for a cell such as #DIV/0!, which must not pass for an empty one.
+    (cells,) = (page.fillna("#ERROR") for page in tables.values())
     start, names = _find_header(cells.head(SAMPLE_ROWS).to_numpy().tolist(), path)
     table = cells.iloc[start + 1 :].set_axis(names, axis=1)
     table.index += 1
@@ -168,6 +189,12 @@ def _fit_of(separator: str, lines: list[str]) -> tuple[bool, bool]:
     width = Counter(widths).most_common(1)[0][0]
     headed = any(len(row) >= width and _are_names(row) and len(_filled(row)) > 1 for row in rows)
     return width > 1 and headed, separator == "," and width == 1
+
+
+def _decimal_mark(cells: list[str]) -> str:
+    commas = any(re.fullmatch(r"[+-]?\d+,\d+", cell) for cell in cells)
+    points = any(re.fullmatch(r"[+-]?\d+\.(\d{1,2}|\d{4,})", cell) for cell in cells)
+    return "," if commas and not points else "."
 
 
 def _filled(row: Sequence[str]) -> list[str]:

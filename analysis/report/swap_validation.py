@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 from ..swaps.validation import DISTANCES, TRIALS, summarise_validation
 from ..tables import write_csv
 from .style import GREY, house_style, log_axis, panels, series, stamp_simulated
-
-METHODS = {"p_swap": "Non-parametric", "p_swap_ml": "Maximum likelihood"}
+from .swap_figures import METHODS
 
 
 def write_validation(results: pd.DataFrame, folder: Path) -> None:
@@ -25,16 +24,14 @@ def write_validation(results: pd.DataFrame, folder: Path) -> None:
 def _draw(results: pd.DataFrame) -> Figure:
     figure, (*by_trials, by_distance) = panels(3, legend=list(METHODS.values()))
     for ax, (kind, own) in zip(by_trials, results.groupby("errors", sort=False), strict=True):
-        for truth, sets in own.groupby("p_swap_true"):
+        for marker, (truth, sets) in zip("^vD", own.groupby("p_swap_true"), strict=True):
             ax.axhline(truth, color=GREY, linewidth=0.6, linestyle=":")
             for index, method in enumerate(METHODS):
-                ax.plot(sets.groupby("trials")[method].mean(), **series(index))
+                ax.plot(sets.groupby("trials")[method].mean(), **series(index) | {"marker": marker})
         ax.set_xscale("log")
         ax.minorticks_off()
         ax.set_xticks(TRIALS, map(str, TRIALS))
-        ax.set(
-            title=f"Errors: {kind}", xlabel="Trials", ylabel="Mean estimate (dotted: truth)", ylim=(0, 0.6)
-        )
+        ax.set(title=f"Errors: {kind}", xlabel="Trials", ylabel="Mean of 0.05 ▲, 0.2 ▼, 0.5 ◆", ylim=(0, 0.6))
     arbitrary = results[results["errors"] == "arbitrary"]
     bins = pd.cut(arbitrary["hellinger"], DISTANCES, labels=False, include_lowest=True)
     for index, method in enumerate(METHODS):

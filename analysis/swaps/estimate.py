@@ -1,11 +1,13 @@
 """`estimate_swaps`: Bays's (2016) estimates, from a table of trials to a table of groups."""
 
+from typing import Literal, get_args
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..circular import Floats, sd_from_resultant, to_degrees
-from ..errors import InputError
+from ..errors import InputError, suggest
 from ..mixture.cells import FEW_TRIALS
 from ..progress import Progress, no_progress
 from ..reading.columns import Columns, how_to_name
@@ -14,6 +16,8 @@ from ..remarks import Remark, count, to_stderr
 from .bootstrap import bootstrap_intervals
 from .resultants import BOUNDS, Sample, estimate_cells, kurtosis, subset_weight
 from .spacing import detect_spacing
+
+Spacing = Literal["auto", "always", "never"]
 
 MAX_RESAMPLES = 20_000
 
@@ -24,7 +28,7 @@ def estimate_swaps(
     *,
     unit: str | None = None,
     columns: Columns | None = None,
-    correct_spacing: bool = True,
+    spacing: Spacing = "auto",
     bootstrap: int = 1000,
     seed: int = 0,
     remark: Remark = to_stderr,
@@ -36,14 +40,14 @@ def estimate_swaps(
         trials: from `read_trials`, or any DataFrame whose columns it would recognise.
         by: the columns that define a group. Without them, all trials form one.
         unit, columns: as for `read_trials`.
-        correct_spacing: correct for a minimum spacing between items, where the data show one.
+        spacing: when to correct for spacing between items: `auto` (where the data show it), `always` or `never`.
         bootstrap: the resamples behind each 95% interval, or 0 for no intervals.
         seed: of the resampling.
     """
     if bootstrap and not 100 <= bootstrap <= MAX_RESAMPLES:
         raise InputError(f"The bootstrap takes from 100 to {MAX_RESAMPLES:,} resamples, or 0 for none.")
     groups = group_trials(trials, by, unit, columns, remark)
-    sample, spacing_deg = sample_of(trials, groups, correct_spacing, remark)
+    sample, spacing_deg = sample_of(trials, groups, spacing, remark)
     limits = bootstrap_intervals(sample, bootstrap, seed, progress) if bootstrap else None
     return swap_table(groups, sample, spacing_deg, limits, remark)
 
@@ -55,7 +59,7 @@ def subset_weights(
     *,
     unit: str | None = None,
     columns: Columns | None = None,
-    correct_spacing: bool = True,
+    spacing: Spacing = "auto",
     remark: Remark = to_stderr,
 ) -> pd.DataFrame:
     """Eq 4 for any items: `weight` is the chance that one of the `n_items` is the one reported on its trial.
@@ -69,22 +73,26 @@ def subset_weights(
     marked = np.asarray(subset, dtype=bool)
     if marked.shape not in (shape, shape[1:]):
         raise InputError(f"The subset must have the shape {shape}, or {shape[1:]}, and not {marked.shape}.")
-    sample, _ = sample_of(trials, groups, correct_spacing, remark)
+    sample, _ = sample_of(trials, groups, spacing, remark)
     weights, items = subset_weight(sample, np.broadcast_to(marked, shape)[groups.rows])
     return groups.table(
         {"n": sample.n, "n_items": items, "weight": np.where(groups.incomplete, np.nan, weights)}
     )
 
 
-def sample_of(trials: pd.DataFrame, groups: Groups, correct: bool, remark: Remark) -> tuple[Sample, Floats]:
+def sample_of(
+    trials: pd.DataFrame, groups: Groups, spacing: Spacing, remark: Remark
+) -> tuple[Sample, Floats]:
     """The groups as the estimators take them, and each one's minimum spacing, or NaN where it has none."""
-    if not groups.non_target_errors.shape[1] and not groups.single_items:
+    if spacing not in get_args(Spacing):
         raise InputError(
-            f"No column holds non-targets, which swaps need. Name them with {how_to_name('non_targets')}."
+            f"'{spacing}' is not a way to treat spacing. {suggest(str(spacing), get_args(Spacing))}"
         )
+    if not groups.non_target_errors.shape[1] and not groups.single_items:
+        raise InputError(f"No column holds non-targets. Name them with {how_to_name('non_targets')}.")
     sample = Sample(groups.errors, groups.cells, groups.non_target_errors, len(groups))
     pools = [pd.factorize(key, use_na_sentinel=False)[0] for key in groups.keys.values()]
-    spaced, gap = detect_spacing(sample, groups.targets, pools)
+    spaced, gap, lopsided = detect_spacing(sample, groups.targets, pools)
     if "min_spacing_deg" in trials.columns:
         asked = pd.to_numeric(trials["min_spacing_deg"], errors="coerce").to_numpy()[groups.rows] > 0
         spaced[groups.cells[asked & sample.shown.any(axis=1)]] = True
@@ -92,14 +100,17 @@ def sample_of(trials: pd.DataFrame, groups: Groups, correct: bool, remark: Remar
     if spaced.any():
         least = np.nanmin(spacing_deg)
         cause = f"at least {least:.3g}° apart" if least >= 0.5 else "not drawn independently"
-        effect = (
-            "Every estimate is corrected for that."
-            if correct
-            else "Uncorrected, as asked: the estimates are biased."
+        effect = "left uncorrected, as asked, and is biased" if spacing == "never" else "corrected for that"
+        remark(
+            f"Items are {cause} in {spaced.sum():,} of {count(len(groups), 'group')}. Every estimate is {effect}."
         )
-        remark(f"Items are {cause} in {spaced.sum():,} of {count(len(groups), 'group')}. {effect}")
-    if correct:
-        sample.correct_spacing(spaced)
+    if spacing == "auto" and (lopsided & ~spaced).any():
+        remark(
+            "The same displays recur, so their chance imbalance shifts everyone's estimates alike, and tests over "
+            "participants overstate the evidence. To correct for it, use huelab swaps --spacing always."
+        )
+    if spacing != "never":
+        sample.correct_spacing(spaced | (spacing == "always"))
     return sample, spacing_deg
 
 
@@ -135,7 +146,7 @@ def swap_table(
         "chance": sample.n * resultant**2 / (others + 1) < 3.0,
         "bounded": np.isin(found.p_swap, BOUNDS),
         "resultant_over_1": values["resultant"] > 1,
-        "spacing_withheld": ~np.isnan(spacing_deg) & np.isnan(found.p_swap + found.second),
+        "spacing_withheld": (sample.n > 0) & np.isnan(found.p_swap + found.second),
         "non_targets_missing": groups.incomplete,
     }
     remark_on_flags(flags, remark)

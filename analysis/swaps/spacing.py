@@ -1,6 +1,7 @@
 """Whether the items of a trial were kept apart, which Bays's (2016) Eq 1 assumes that they were not."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,16 @@ from .resultants import Integers, Mask, Sample, sums
 SURPRISE = 14.0  # Independent items fail each test about once in e¹⁴ times, or one in a million.
 
 
-def detect_spacing(sample: Sample, targets: Floats, pools: Iterable[Integers] = ()) -> tuple[Mask, Floats]:
-    """For each cell, whether its items depend on each other, and the smallest gap between two, in radians.
+class Detected(NamedTuple):
+    spaced: Mask
+    gap: Floats
+    """The smallest between two items, in radians."""
+    lopsided: Mask
+    """Whether the mean cosine is far from 0, if only through a few displays that recur."""
+
+
+def detect_spacing(sample: Sample, targets: Floats, pools: Iterable[Integers] = ()) -> Detected:
+    """Test each cell for items that depend on each other.
 
     Items are dependent if none lie as close as chance would bring some, or if their mean cosine is not 0.
     A small cell may not show it, so the tests also run on all trials, on each set size, and on each of
@@ -34,18 +43,18 @@ def detect_spacing(sample: Sample, targets: Floats, pools: Iterable[Integers] = 
     means = sample.means(1)
     cosines = sample.sizes * np.stack([means[2], (means[3] - sample.others) / 2])
     groupings = [np.zeros(strata, dtype=np.intp), sample.others, sample.cell_of, np.arange(strata)]
-    dependent = np.zeros(strata, dtype=bool)
+    dependent, lopsided = np.zeros((2, strata), dtype=bool)
     for pool in [*groupings, *(codes[sample.cell_of] for codes in pools)]:
         size = pool.max(initial=0) + 1
         number, gap = sums(pairs, pool, size).real, np.minimum(_least(gaps, pool, size), np.pi)
         empty = np.vstack([number * gap, number.sum(axis=0) * gap.min(axis=0)]) / np.pi
-        aligned = np.abs(sums(cosines, pool, size)) ** 2 / np.maximum(
-            sums(pairs * repeats, pool, size).real, 1
-        )
-        dependent |= (np.vstack([empty, aligned]) > SURPRISE).any(axis=0)[pool]
+        aligned = np.abs(sums(cosines, pool, size)) ** 2
+        evidence = np.vstack([empty, aligned / np.maximum(sums(pairs * repeats, pool, size).real, 1)])
+        dependent |= (evidence > SURPRISE).any(axis=0)[pool]
+        lopsided |= (aligned > SURPRISE * np.maximum(number, 1)).any(axis=0)[pool]
     cells = len(sample.n)
-    spaced = np.bincount(sample.cell_of, dependent & (sample.others > 0), cells) > 0
-    return spaced, _least(gaps, sample.cell_of, cells).min(axis=0)
+    spaced, lopsided = sums(np.stack([dependent, lopsided]) * sample.others, sample.cell_of, cells).real > 0
+    return Detected(spaced, _least(gaps, sample.cell_of, cells).min(axis=0), lopsided)
 
 
 def _repeats(targets: Floats, offsets: Floats) -> Integers:

@@ -13,7 +13,7 @@ from ..reading.groups import By, Groups, group_trials
 from ..reading.trials import standardise
 from ..remarks import Remark, count, to_stderr
 from .distributions import BINS, CENTRES, distributions, matched_von_mises, v_test
-from .estimate import sample_of, shape_of, swap_table
+from .estimate import Spacing, sample_of, shape_of, swap_table
 from .means import Mean, fit_growth, weighted_mean
 from .neighbours import FARTHEST, neighbour_ranks
 from .resultants import Integers, Sample, subset_weight
@@ -64,7 +64,7 @@ def analyse_swaps(
     *,
     unit: str | None = None,
     columns: Columns | None = None,
-    correct_spacing: bool = True,
+    spacing: Spacing = "auto",
     remark: Remark = to_stderr,
 ) -> SwapStudy:
     """Estimate each participant at each set size, then average. `by` names any further conditions.
@@ -79,7 +79,7 @@ def analyse_swaps(
     if "participant" not in trials.columns:
         trials = trials.assign(participant="all")
     groups = group_trials(trials, [*names, "participant", "set_size"], None, None, remark)
-    sample, spacing_deg = sample_of(trials, groups, correct_spacing, remark)
+    sample, spacing_deg = sample_of(trials, groups, spacing, remark)
     individuals = swap_table(groups, sample, spacing_deg, None, remark)
     individuals.insert(len(groups.keys) + 2, "p_swap_ml", _by_likelihood(groups))
     keys = individuals.iloc[:, : len(groups.keys)].drop(columns="participant")

@@ -18,6 +18,12 @@ app = typer.Typer()
 LONG_WORK = 100_000  # Trials. With fewer, a progress bar would be gone before it was seen.
 
 
+class Spacing(StrEnum):
+    auto = "auto"
+    always = "always"
+    never = "never"
+
+
 class SwapTable(StrEnum):
     individuals = "individuals"
     means = "means"
@@ -119,9 +125,10 @@ def swaps(
             help="A table of the analysis over participants and set sizes; --by then adds conditions."
         ),
     ] = None,
-    correct_spacing: Annotated[
-        bool, typer.Option(help="Correct for a minimum spacing between items.")
-    ] = True,
+    spacing: Annotated[
+        Spacing,
+        typer.Option(help="When to correct for spacing between items; auto is where the data show it."),
+    ] = Spacing.auto,
     bootstrap: Annotated[
         int, typer.Option(metavar="N", help="Resamples for each interval; 0 for none.")
     ] = 1000,
@@ -153,15 +160,13 @@ def swaps(
         remark=once,
     )
     if table:
-        result = analyse_swaps(trials, comma_list(by), correct_spacing=correct_spacing, remark=once).table(
-            table
-        )
+        result = analyse_swaps(trials, comma_list(by), spacing=spacing.value, remark=once).table(table)
     else:
         with _bar("Resampling", len(trials) if bootstrap else 0) as progress:
             result = estimate_swaps(
                 trials,
                 comma_list(by),
-                correct_spacing=correct_spacing,
+                spacing=spacing.value,
                 bootstrap=bootstrap,
                 seed=seed,
                 remark=once,

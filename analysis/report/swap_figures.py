@@ -1,0 +1,159 @@
+"""Figures like those of Bays (2016), 3 to 9, each drawn from the tables of one condition."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from ..swaps.means import cumulative_gamma
+from .style import GREY, panels, series
+
+METHODS = {"p_swap": "Non-parametric", "p_swap_ml": "Maximum likelihood"}
+COLUMNS = 4
+
+
+def method_figure(curves: pd.DataFrame) -> Figure:
+    """Fig 3, on the largest set size: the errors about all items add up to those without swaps."""
+    curve = curves[curves["set_size"] == curves["set_size"].max()]
+    others = int(curve["set_size"].iloc[0]) - 1
+    figure, axes = panels(3, height_in=1.9)
+    parts = {
+        "About the target": curve["about_target"],
+        f"About the non-targets, summed ({others})": others * curve["about_non_targets"],
+        "Their sum, less the even part": curve["without_swaps"],
+    }
+    for ax, (title, density) in zip(axes, parts.items(), strict=True):
+        ax.fill_between(curve["error_deg"], density, step="mid", color=series(0)["color"], linewidth=0)
+        _error_axis(ax, curve, title)
+    _share_y(axes)
+    axes[0].set_ylabel("Density per radian")
+    return figure
+
+
+def growth_figure(means: pd.DataFrame, individuals: pd.DataFrame, growth: pd.DataFrame) -> Figure:
+    """Figs 4 and 5: swaps by set size, in all and for each non-target."""
+    figure, (total, each) = panels(2, legend=list(METHODS.values()), height_in=2.5)
+    several = means["set_size"] > 1
+    for index, (column, method) in enumerate(METHODS.items()):
+        fitted = growth[growth["method"] == method.lower()] if len(growth) else growth
+        _people(total, individuals, column, index)
+        _means(total, means["set_size"], means, column, index, join=fitted.empty)
+        for shape, scale in zip(fitted.get("shape", []), fitted.get("scale", []), strict=True):
+            sizes = np.linspace(1, means["set_size"].max(), 60)
+            total.plot(sizes, cumulative_gamma(sizes - 1, shape, scale), "--", color=series(index)["color"])
+    _people(each, individuals, "p_swap_per_item", 0, shift=0)
+    _means(each, means["set_size"][several], means[several], "p_swap_per_item", 0, shift=0)
+    for ax, label in ((total, "Swap rate"), (each, "Swap rate for each non-target")):
+        _set_size_axis(ax, means, label)
+        _zero(ax)
+    return figure
+
+
+def distribution_figure(curves: pd.DataFrame, column: str, label: str) -> Figure:
+    """Fig 6: a distribution at each set size, with one standard error to each side."""
+    figure, axes = panels(curves["set_size"].nunique(), COLUMNS, height_in=1.7)
+    for ax, curve in _by_set_size(axes, curves, label):
+        mean, se = curve[column], curve[f"{column}_se"]
+        ax.fill_between(curve["error_deg"], mean - se, mean + se, color=series(0)["color"], alpha=0.25, lw=0)
+        ax.plot(curve["error_deg"], mean, color=series(0)["color"])
+        _zero(ax)
+    _share_y(axes)
+    return figure
+
+
+def moments_figure(means: pd.DataFrame) -> Figure:
+    """Fig 7: the spread and shape of the errors, without swaps and with them."""
+    figure, axes = panels(4, COLUMNS, height_in=2.0, legend=["Without swaps", "Raw errors"])
+    labels = {
+        "resultant": "Resultant length",
+        "sd_deg": "Circular SD (°)",
+        "resultant_2": "Second resultant",
+        "kurtosis": "Circular kurtosis",
+    }
+    for ax, (column, label) in zip(axes, labels.items(), strict=True):
+        for index, prefix in enumerate(("", "raw_")):
+            _means(ax, means["set_size"], means, prefix + column, index)
+        _set_size_axis(ax, means, label)
+    _zero(axes[-1])
+    return figure
+
+
+def check_figure(curves: pd.DataFrame, column: str) -> Figure:
+    """Fig 8: observed errors against those that the estimates predict."""
+    curves = curves[curves["set_size"] > 1]
+    figure, axes = panels(
+        curves["set_size"].nunique(), COLUMNS, height_in=1.7, legend=["Observed", "Predicted"]
+    )
+    for ax, curve in _by_set_size(axes, curves, "Density per radian"):
+        ax.plot(curve["error_deg"], curve[f"{column}_predicted"], color=series(1)["color"])
+        ax.plot(curve["error_deg"], curve[column], linestyle="", markersize=2.2, **series(0))
+    _share_y(axes)
+    return figure
+
+
+def neighbour_figure(neighbours: pd.DataFrame) -> Figure:
+    """Fig 9: the chance of reporting a non-target, by its rank in distance from the probed item."""
+    figure, axes = panels(neighbours["set_size"].nunique(), COLUMNS, height_in=1.9)
+    for ax, (set_size, rows) in zip(axes, neighbours.groupby("set_size"), strict=True):
+        _means(ax, rows["rank"], rows, "p_swap_per_item", 0, shift=0)
+        ax.set_xticks([1, 2, 3], ["1", "2", "3+"])
+        ax.set(title=f"{set_size:g} items", xlabel="Neighbour rank", xlim=(0.6, 3.4))
+        _zero(ax)
+    for ax in axes[::COLUMNS]:
+        ax.set_ylabel("Swap rate for each")
+    _share_y(axes)
+    return figure
+
+
+def _by_set_size(axes: list[Axes], curves: pd.DataFrame, label: str) -> Iterator[tuple[Axes, pd.DataFrame]]:
+    for ax in axes[::COLUMNS]:
+        ax.set_ylabel(label)
+    for ax, (set_size, curve) in zip(axes, curves.groupby("set_size"), strict=True):
+        _error_axis(ax, curve, f"{set_size:g} item{'s' * int(set_size > 1)}")
+        if curve["without_swaps"].isna().all():
+            ax.text(0.5, 0.6, "Withheld", ha="center", color=GREY, transform=ax.transAxes)
+        yield ax, curve
+
+
+def _means(
+    ax: Axes,
+    x: ArrayLike,
+    table: pd.DataFrame,
+    column: str,
+    index: int,
+    join: bool = True,
+    shift: float = 0.08,
+) -> None:
+    x = np.asarray(x, dtype=float) + shift * (2 * index - 1)
+    bars = np.column_stack([table[f"{column}_low"], table[f"{column}_high"], x * np.nan])
+    ax.plot(np.repeat(x, 3), bars.ravel(), color=series(index)["color"])
+    ax.plot(x, table[column], linestyle="-" if join else "", mec="white", mew=0.5, **series(index))
+
+
+def _people(ax: Axes, individuals: pd.DataFrame, column: str, index: int, shift: float = 0.08) -> None:
+    x = individuals["set_size"] + shift * (2 * index - 1)
+    ax.plot(x, individuals[column], ".", color=series(index)["color"], alpha=0.3, markersize=4, mew=0)
+
+
+def _error_axis(ax: Axes, curve: pd.DataFrame, title: str) -> None:
+    half = curve["error_deg"].max()
+    ax.set(title=title, xlabel="Error (°)", xlim=(-half * 1.04, half * 1.04), xticks=[-half, 0, half])
+
+
+def _set_size_axis(ax: Axes, means: pd.DataFrame, label: str) -> None:
+    sizes = means["set_size"].to_numpy()
+    ticks = sizes if len(sizes) <= 6 else sizes[1::2]
+    ax.set(xlabel="Set size", ylabel=label, xticks=ticks, xlim=(sizes.min() - 0.5, sizes.max() + 0.5))
+
+
+def _zero(ax: Axes) -> None:
+    ax.axhline(0, color=GREY, linewidth=0.5, zorder=0)
+
+
+def _share_y(axes: list[Axes]) -> None:
+    limits = np.array([ax.get_ylim() for ax in axes if np.isfinite(ax.dataLim.intervaly).all()] or [(0, 1)])
+    for ax in axes:
+        ax.set_ylim(limits.min(), limits.max())
