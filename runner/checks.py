@@ -12,12 +12,12 @@ import numpy as np
 from ..analysis.errors import InputError
 from ..tasks.colour import Circle, colour_space, largest_radius, palette
 from ..tasks.layout import check_fit, screen_for
-from ..tasks.rig import Rig, Triple
+from ..tasks.rig import GAMMA_POINTS, Rig, Triple
 from ..tasks.stage import whole_frames
 from ..tasks.study import Study
 from ..tasks.text import fonts_for
 from .devices.pacing import Refresh
-from .devices.system import GAMMA_POINTS, pointer_acceleration
+from .devices.system import pointer_acceleration
 from .devices.window import Window, open_window
 from .tracking import eyelink_of, probe
 

@@ -88,7 +88,9 @@ def load_observer(name: str, study: Study) -> Observer:
     return observer
 
 
-def load_layout(study_name: str, rig_name: str | None, unnamed_rig: str | None = None) -> "Layout":
+def load_study_and_rig(
+    study_name: str, rig_name: str | None, unnamed_rig: str | None = None
+) -> tuple[Study, Rig]:
     """A study on the rig that is asked for, or else on the one that it names.
 
     `unnamed_rig` is for commands that seat no participant. A real session has no such fallback.
@@ -103,11 +105,16 @@ def load_layout(study_name: str, rig_name: str | None, unnamed_rig: str | None =
         raise InputError(
             f'{study_path} names no rig. Give one with --rig, or as rig = "..." in the study file.'
         )
-    rig = read_settings(Rig, rig_path)
+    return study, read_settings(Rig, rig_path)
+
+
+def load_layout(study_name: str, rig_name: str | None, unnamed_rig: str | None = None) -> "Layout":
+    """The same, shown to fit the rig's screen and gamut."""
+    study, rig = load_study_and_rig(study_name, rig_name, unnamed_rig)
 
     from ..tasks.layout import Layout
 
     try:
         return Layout(study, rig)
     except InputError as error:
-        raise InputError(f"{study_path}, on rig '{rig.name}': {error}") from None
+        raise InputError(f"{locate('study', study_name)}, on rig '{rig.name}': {error}") from None

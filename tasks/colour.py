@@ -73,8 +73,8 @@ def colour_space(rig: Rig) -> ColourSpace:
 def _measured(calibration: Calibration) -> tuple[Floats, Floats, Floats]:
     guns = (calibration.red, calibration.green, calibration.blue)
     # A screen's response is nearly straight after a root, so few levels interpolate well there.
-    roots = np.array([gun.response for gun in guns]) ** (1 / 2.2)
-    curves = PchipInterpolator(calibration.levels, roots, axis=1)(_LEVELS) ** 2.2
+    roots = [PchipInterpolator(gun.levels, np.power(gun.response, 1 / 2.2))(_LEVELS) for gun in guns]
+    curves = np.clip(roots, 0, 1) ** 2.2
     return np.array([gun.xyz for gun in guns]).T, np.array(calibration.black_xyz), curves
 
 

@@ -4,10 +4,14 @@ import datetime
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, IPvAnyAddress, model_validator
 
 from ..analysis.schema import Schema
 from .settings import Name
+
+GAMMA_POINTS = 9
 
 Pixels = Annotated[int, Field(ge=200, le=16384)]
 Triple = tuple[float, float, float]
@@ -36,36 +40,51 @@ class ScreenSettings(Schema):
 class Gun(Schema):
     xyz: Triple
     """What the gun adds to black at full drive."""
+    levels: tuple[int, ...]
     response: tuple[float, ...]
-    """The share of that at each of the calibration's levels."""
+    """The share of that at each level."""
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        levels, response = self.levels, self.response
+        if levels[:1] + levels[-1:] != (0, 255) or any(a >= b for a, b in pairwise(levels)):
+            raise ValueError("levels must rise from 0 to 255")
+        if (
+            len(response) != len(levels)
+            or (response[0], response[-1]) != (0, 1)
+            or list(response) != sorted(response)
+        ):
+            raise ValueError("response must rise from 0 to 1, with one value for each level")
+        return self
 
 
 class Calibration(Schema):
     """A measured screen: XYZ = black + Σ response(level) × xyz over the three guns, in cd/m²."""
 
     date: datetime.date
-    levels: tuple[int, ...]
     black_xyz: Triple
     white_xyz: Triple
     red: Gun
     green: Gun
     blue: Gun
-    gamma_table: tuple[Triple, ...] | None = None
+    gamma_table: (
+        Annotated[tuple[Triple, ...], Field(min_length=GAMMA_POINTS, max_length=GAMMA_POINTS)] | None
+    ) = None
     """The graphics card's table during the measurement, at evenly spaced levels."""
 
     @model_validator(mode="after")
-    def _curves_rise(self) -> Self:
-        if self.levels[:1] + self.levels[-1:] != (0, 255) or any(a >= b for a, b in pairwise(self.levels)):
-            raise ValueError("levels must rise from 0 to 255")
-        for name, gun in (("red", self.red), ("green", self.green), ("blue", self.blue)):
-            ends = gun.response[:1] + gun.response[-1:]
-            if (
-                len(gun.response) != len(self.levels)
-                or ends != (0, 1)
-                or list(gun.response) != sorted(gun.response)
-            ):
-                raise ValueError(f"{name}.response must rise from 0 to 1, with one value for each level")
+    def _guns_are_their_colours(self) -> Self:
+        if not are_primaries([self.red.xyz, self.green.xyz, self.blue.xyz]):
+            raise ValueError("the xyz of red, green and blue are not those colours")
         return self
+
+
+def are_primaries(xyz: ArrayLike) -> bool:
+    """Whether three rows of XYZ could be red, green and blue: each gives light, and leads in its own coordinate."""
+    rows = np.asarray(xyz)
+    return bool(min(rows[:, 1].min(), rows.sum(axis=1).min()) > 0) and (
+        (rows / rows.sum(axis=1, keepdims=True)).argmax(axis=0).tolist() == [0, 1, 2]
+    )
 
 
 class TrackerSettings(Schema):

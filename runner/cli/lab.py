@@ -1,3 +1,69 @@
+"""Commands that get a rig ready."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from .console import remark
+from .options import DATA, DataFolder, RigName, StudyName
+
 app = typer.Typer()
+
+_STYLES = {"pass": "green", "FAIL": "bold red", "warn": "yellow", "by eye": "cyan"}
+
+
+@app.command()
+def check(study: StudyName, rig: RigName = None, data: DataFolder = DATA) -> None:
+    """Test whether this machine is fit to run a study. Exits with 1 if a check fails."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from ..checks import all_checks
+    from ..files import load_study_and_rig
+
+    checks = all_checks(*load_study_and_rig(study, rig), data)
+    table = Table("check", "result", "finding", "what to do", box=None)
+    for each in checks:
+        table.add_row(
+            each.name, Text(each.status, _STYLES[each.status]), Text(each.finding), Text(each.remedy)
+        )
+    width = None if sys.stdout.isatty() else 240
+    Console(width=width).print(table)
+    raise typer.Exit(int(any(each.status == "FAIL" for each in checks)))
+
+
+@app.command()
+def calibrate(
+    rig: Annotated[str, typer.Argument(metavar="RIG", help="The rig file, into which the calibration goes.")],
+    readings: Annotated[
+        Path | None, typer.Option(help="A table of r, g, b and xyY or XYZ. Without it, patches are shown.")
+    ] = None,
+    template: Annotated[Path | None, typer.Option(help="Only write the list of patches, to fill in.")] = None,
+    verify: Annotated[
+        str | None,
+        typer.Option(metavar="STUDY", help="Measure ΔE round this study's wheels; change nothing."),
+    ] = None,
+    tolerance: Annotated[float, typer.Option(min=0, help="With --verify, exit with 1 above this ΔE.")] = 3,
+) -> None:
+    """Turn photometer readings into a rig's colour calibration, or verify it."""
+    from ...analysis.tables import write_csv
+    from ..calibration.calibrate import calibrate_rig, verify_rig, write_template
+    from ..files import load_layout
+
+    layout = load_layout(verify, rig) if verify else None
+    if template:
+        remark(f"Wrote {len(write_template(template, layout))} patches to {template}.")
+    elif layout is None:
+        print(calibrate_rig(rig, readings))
+    else:
+        table = verify_rig(layout, rig, readings)
+        write_csv(table, None)
+        worst = table["delta_e"].max()
+        verdict = "within" if worst <= tolerance else "BEYOND"
+        remark(
+            f"ΔE: mean {table['delta_e'].mean():.2f}, largest {worst:.2f}, {verdict} the tolerance of {tolerance:g}."
+        )
+        raise typer.Exit(int(worst > tolerance))

@@ -74,9 +74,9 @@ class WindowKeys:
     def take_all(self) -> list[str]:
         return [self._pressed.popleft() for _ in range(len(self._pressed))]
 
-    def take_text(self) -> str:
-        """What was typed, in the keyboard's own layout, with \\b for backspace and \\r for enter."""
-        return "".join(self._typed.popleft() for _ in range(len(self._typed)))
+    def take_character(self) -> str:
+        """The next that was typed, in the keyboard's own layout, with \\b for backspace and \\r for enter."""
+        return self._typed.popleft() if self._typed else ""
 
     def on_key_press(self, symbol: int, modifiers: int) -> bool:
         name = self._name_of(symbol).lower()

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...tasks.rig import Triple
-
-GAMMA_POINTS = 9
+from ...tasks.rig import GAMMA_POINTS, Triple
 
 
 def ask_for_true_pixels() -> None:

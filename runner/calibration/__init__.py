@@ -1,0 +1,1 @@
+"""From photometer readings to a rig's calibration, and a check of the result."""
