@@ -1,9 +1,9 @@
 """A planned analysis: one `[[analyses]]` table of a study file. docs/report.md is its reference."""
 
 from itertools import combinations
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, model_validator
 
 from .errors import suggest
 from .schema import Schema
@@ -86,6 +86,20 @@ class Analysis(Schema):
             if measure not in self.measures:
                 raise ValueError(f"'transform' names '{measure}', which is not in 'measures'.")
         return self
+
+
+class Plan(Schema):
+    """The analyses of a study file, without the rest of it. With no `name`, they are for every study."""
+
+    name: str | None = None
+    analyses: Annotated[tuple[Analysis, ...], Field(min_length=1)]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _only_its_part(cls, table: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if isinstance(table, dict):
+            table = {key: value for key, value in table.items() if key in cls.model_fields}
+        return handler(table)
 
 
 def _factors_of(effect: str) -> list[str]:

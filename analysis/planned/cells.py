@@ -39,6 +39,17 @@ class Layout:
     def conditions(self) -> Iterator[dict[str, Level]]:
         return (dict(zip(self.within, levels, strict=True)) for levels in product(*self.within.values()))
 
+    def mean_at(self, values: Floats, where: dict[str, Level]) -> Floats:
+        """Each person's mean over the cells that have these levels."""
+        for factor, levels in self.within.items():
+            values = values[:, levels.index(where[factor])] if factor in where else values.mean(axis=1)
+        return values
+
+    def members(self, group: NDArray[np.intp], where: dict[str, Level]) -> NDArray[np.bool_]:
+        """Who is in the group that `where` names. Everyone is, if it names none."""
+        named = [levels.index(where[factor]) for factor, levels in self.between.items() if factor in where]
+        return group == named[0] if named else np.ones(len(group), bool)
+
 
 @dataclass(frozen=True)
 class Cells:

@@ -111,11 +111,4 @@ def follow_ups(sample: Sample) -> Iterator[FollowUp]:
 
 
 def _at(sample: Sample, where: dict[str, Level]) -> Floats:
-    """Each person's mean over the cells with these levels."""
-    y = sample.y
-    for factor, levels in sample.layout.within.items():
-        y = y[:, levels.index(where[factor])] if factor in where else y.mean(axis=1)
-    for factor, levels in sample.layout.between.items():
-        if factor in where:
-            y = y[sample.group == levels.index(where[factor])]
-    return y
+    return sample.layout.mean_at(sample.y, where)[sample.layout.members(sample.group, where)]

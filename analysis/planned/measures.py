@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 from ..circular import Floats, to_radians
 from ..errors import InputError
+from ..mixture.cells import FEW_TRIALS
 from ..plan import Level, MeasureName
+from ..remarks import no_remark
+from ..swaps.estimate import estimate_swaps
 from .fits import Fits, Model, fit_people, no_fits
 
 Rows = NDArray[np.intp]
@@ -122,7 +125,19 @@ class Measurer:
         return self._unflagged(median.to_numpy(), self.mean(values, rows).n)
 
     def _swap_rate(self, rows: Rows) -> Estimates:
-        raise Untestable("No swaps")
+        """Bays (2016), Eq 4. It is unbiased only if wild values are kept, so none is replaced."""
+        rows = rows[np.isfinite(self.error[rows])]
+        rate, n, flag = self._unflagged(np.full(self.people, np.nan), np.zeros(self.people, np.intp))
+        if len(rows):
+            trials = self.trials.iloc[rows].assign(person_number=self.person[rows])
+            try:
+                found = estimate_swaps(trials, "person_number", bootstrap=0, remark=no_remark)
+            except InputError as reason:
+                raise Untestable(str(reason)) from None
+            who = found["person_number"].to_numpy()
+            rate[who], n[who] = found["p_swap"].where(found["n"] >= FEW_TRIALS), found["n"]
+            flag[(n > 0) & (n < FEW_TRIALS)] = "few_trials"
+        return Estimates(rate, n, flag)
 
     def _unflagged(self, values: Floats, n: NDArray[np.intp]) -> Estimates:
         return Estimates(values, n, np.full(self.people, "", object))

@@ -18,6 +18,7 @@ class Text:
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
+    small: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,9 @@ class Claim:
     """One result in words, with its Bayes factor."""
 
     subject: str
+    means: str
     size: str
-    log10_bf: float | None
+    log10_bf: float
     bf_name: str = "incl"
 
 

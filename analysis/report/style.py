@@ -16,6 +16,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike, NDArray
 
+from ..bayes.ttest import Interval, mean_interval
+
 # Okabe and Ito's colours, which stay apart in every common colour-vision deficiency.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
@@ -120,20 +122,17 @@ def people_and_means(
     # People keep their place beside each mean, so that the eye can follow one across conditions.
     jitter = np.linspace(-0.04, 0.04, len(values))[:, None] if len(values) > 1 else 0.0
     ax.plot(np.ravel(x + jitter), values.ravel(), ".", color=look["color"], alpha=0.35, markersize=4, mew=0)
-    summaries = np.array([mean_interval(np.log(column) if log else column) for column in values.T])
-    mean, low, high = (np.exp(summaries) if log else summaries).T
+    mean, low, high = np.array([group_mean(column, log) for column in values.T]).T
     ax.plot(np.repeat(x, 3), np.column_stack([low, high, x * np.nan]).ravel(), color=look["color"])
     ax.plot(x, mean, linestyle="-" if join else "", markeredgecolor="white", markeredgewidth=0.5, **look)
 
 
-def mean_interval(values: NDArray[np.float64]) -> tuple[float, float, float]:
-    from scipy.special import stdtrit
-
+def group_mean(values: NDArray[np.float64], log: bool = False) -> Interval:
+    """The mean of the values that are there, with an interval if there are two. With `log`, the geometric."""
     values = values[np.isfinite(values)]
     if len(values) < 2:
-        return (values[0] if len(values) else np.nan), np.nan, np.nan
-    half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
-    return values.mean(), values.mean() - half, values.mean() + half
+        return Interval(values[0] if len(values) else np.nan, np.nan, np.nan)
+    return Interval(*np.exp(mean_interval(np.log(values)))) if log else mean_interval(values)
 
 
 def stamp_simulated(figure: Figure) -> None:

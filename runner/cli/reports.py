@@ -1,3 +1,72 @@
+"""`huelab analyse`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from .console import comma_list, progress_bar, remark
+from .estimates import (
+    Column,
+    KeepWithdrawn,
+    Paths,
+    PoolUncalibrated,
+    SamePeople,
+    Sheet,
+    Simulated,
+    Unit,
+    named_columns,
+)
+
 app = typer.Typer()
+
+
+@app.command()
+def analyse(
+    paths: Paths,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")] = Path("report"),
+    plan: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Run the [[analyses]] of this study file, not those that the sessions recorded. Repeatable.",
+        ),
+    ] = None,
+    exclude: Annotated[
+        str | None, typer.Option(metavar="ID,ID", help="Leave these participants out.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Further columns that define a condition.")
+    ] = None,
+    unit: Unit = None,
+    column: Column = None,
+    sheet: Sheet = None,
+    same_people: SamePeople = False,
+    simulated: Simulated = False,
+    pool_uncalibrated: PoolUncalibrated = False,
+    keep_withdrawn: KeepWithdrawn = False,
+) -> None:
+    """Run a study's planned analyses, and write the report with its tables and figures."""
+    from ...analysis.plan import Plan
+    from ...analysis.report.build import write_report
+    from ..files import locate, read_settings
+
+    plans = [read_settings(Plan, locate("study", name)) for name in plan or []]
+    with progress_bar("Analysing") as progress:
+        page = write_report(
+            paths,
+            out,
+            by=comma_list(by),
+            exclude=comma_list(exclude),
+            plans=plans,
+            unit=unit,
+            columns=named_columns(column),
+            sheet=sheet,
+            same_people=same_people,
+            simulated=simulated,
+            pool_uncalibrated=pool_uncalibrated,
+            keep_withdrawn=keep_withdrawn,
+            remark=remark,
+            progress=progress,
+        )
+    print(page)

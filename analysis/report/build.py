@@ -1,0 +1,125 @@
+"""`write_report`: from sessions or another lab's trials to the page, its tables and its figures."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError
+from ..plan import Plan
+from ..progress import Progress, no_progress
+from ..reading.sessions import Paths, find_files
+from ..remarks import Remark, count, to_stderr
+from .blocks import Block, Bullets, Section, Table, Text
+from .conditions import condition_table, conditions_section
+from .findings import findings_section
+from .methods import methods_section
+from .motor import motor_section
+from .page import PAGE, write_page
+from .plans import run_plans
+from .quality import quality_section
+from .studies import Study, load_studies
+from .swap_section import swap_section
+from .tables import tests_section
+from .words import factor_name, listed
+
+_NEVER_POOLED_FOR_SWAPS = ("feature", "period_deg", "cue", "min_spacing_deg")
+
+
+def write_report(
+    paths: Paths,
+    out: str | os.PathLike[str] = "report",
+    *,
+    by: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    plans: Sequence[Plan] = (),
+    remark: Remark = to_stderr,
+    progress: Progress = no_progress,
+    **reading: Any,
+) -> Path:
+    """Analyse the trials at `paths`, write the report into the folder `out`, and return the page's path.
+
+    Args:
+        by: further columns that define a condition, as in another lab's file.
+        exclude: participants to leave out, as `ID` or `study/ID`.
+        plans: analyses to run in place of those in the journals.
+        remark: is told what was inferred and what was left out. The page says it too.
+        reading: the options of `read_trials`.
+    """
+    notes: list[str] = []
+
+    def note(text: str) -> None:
+        if text not in notes:
+            notes.append(text)
+            remark(text)
+
+    files, out = find_files(paths), Path(out)
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. The report needs a folder.")
+    by, exclude = ([names] if isinstance(names, str) else list(names) for names in (by, exclude))
+    studies = load_studies(files, by, exclude, reading, note)
+    out.mkdir(parents=True, exist_ok=True)
+    cells = [condition_table(study) for study in studies]
+    outcomes = run_plans(studies, plans, note)
+    quality, noted = quality_section(studies, cells)
+    everyone = Table(
+        "conditions",
+        "Every participant's measures and fits, in every condition.",
+        pd.concat(cells),
+        file_only=True,
+    )
+    sections = [
+        findings_section(outcomes, studies),
+        *map(motor_section, studies),
+        Section("Conditions", [everyone, *map(conditions_section, studies, cells)]),
+        _swaps(studies, by),
+        quality,
+        tests_section(outcomes, studies),
+        methods_section(studies, outcomes),
+    ]
+    trials = studies[0].measurer.trials
+    write_page(
+        out / PAGE,
+        studies[0].title if len(studies) == 1 else listed(study.name for study in studies),
+        [*_opening(studies, notes, noted), *filter(None, sections)],
+        simulated="simulated" in trials and bool(trials["simulated"].eq(True).any()),
+        inputs=files,
+        progress=progress,
+    )
+    return out / PAGE
+
+
+def _opening(studies: Sequence[Study], notes: list[str], noted: list[str]) -> Iterator[Block]:
+    people, trials = (
+        sum(map(len, parts)) for parts in zip(*((s.people, s.rows) for s in studies), strict=True)
+    )
+    text = f"{count(people, 'participant')}, {count(trials, 'trial')}."
+    if noted:
+        who = listed(noted) if len(noted) <= 8 else count(len(noted), "participant")
+        text += f" See Data quality for {who}."
+    yield Text(text)
+    if notes:
+        yield Bullets(notes, small=True)
+
+
+def _swaps(studies: Sequence[Study], by: Sequence[str]) -> Section | None:
+    """Each study's swap section, over the factors that were not asked for with `by`."""
+    asked = {name.casefold() for name in (*by, *_NEVER_POOLED_FOR_SWAPS)}
+    sections = []
+    for study in studies:
+        others = [name for name in study.factors if name not in ("task", "set_size")]
+        apart = [name for name in others if name.casefold() in asked]
+        if section := swap_section(study.trials, apart, prefix=f"{study.name}-"):
+            swappable = (
+                study.trials[study.trials["set_size"] > 1] if "set_size" in study.trials else study.trials
+            )
+            pooled = [
+                factor_name(name) for name in others if name not in apart and swappable[name].nunique() > 1
+            ]
+            pooling = [
+                Text(f"Pooled over {listed(pooled)}. To keep a factor's levels apart, use --by.")
+            ] * bool(pooled)
+            sections.append(Section(study.title, [*pooling, *section.blocks]))
+    return Section("Swap errors", sections) if sections else None

@@ -1,0 +1,203 @@
+"""The plan's questions, answered in words beside their figures."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import log10
+
+import numpy as np
+import pandas as pd
+
+from ..bayes.ttest import Interval
+from ..planned.cells import Layout
+from ..planned.effects import Effect, Sample, effect_size, follow_ups, level_means
+from ..planned.measures import MEASURES
+from ..remarks import count
+from .blocks import Block, Bullets, Chart, Claim, Finding, Section, Text
+from .means import draw_means, means_caption
+from .plans import Outcome, Result
+from .studies import Study, identities
+from .words import (
+    condition_name,
+    effect_name,
+    factor_name,
+    level_name,
+    listed,
+    number,
+    sentence_case,
+    with_interval,
+)
+
+READING = (
+    "A Bayes factor above 1 favours an effect, and one below 1 favours none; the words are Lee and Wagenmakers' "
+    "(2013). Brackets hold 95% credible intervals. A measure that is tested as its logarithm, as κ is by "
+    "default, has geometric means, and its changes are ratios (×)."
+)
+
+
+def findings_section(outcomes: Sequence[Outcome], studies: Sequence[Study]) -> Section:
+    people = identities(studies[0].measurer)
+    blocks: list[Block] = []
+    if any(result.planned for outcome in outcomes for result in outcome.results):
+        blocks.append(Text(READING))
+    for names in dict.fromkeys(outcome.analysis.studies for outcome in outcomes):
+        theirs = [outcome for outcome in outcomes if outcome.analysis.studies == names]
+        involved = [study for study in studies if study.name in names]
+        sections = [_analysis_section(outcome, involved, people) for outcome in theirs]
+        title = involved[0].title if len(names) == 1 else f"Across {listed(names)}"
+        blocks.append(Section(title, [*_in_brief(theirs), *sections]))
+    return Section(
+        "Findings", blocks or [Text("Nothing varies in these trials, so there is no effect to test.")]
+    )
+
+
+def title_of(outcome: Outcome) -> str:
+    analysis = outcome.analysis
+    if analysis.title:
+        return analysis.title
+    chosen = condition_name({k: v for k, v in analysis.trials.items() if not isinstance(v, tuple)})
+    return sentence_case(f"{chosen}{': ' if chosen else ''}{effect_name(analysis.factors)}")
+
+
+def change(interval: Interval, log: bool) -> str:
+    """A difference on the tested scale, as a difference or a ratio of the measure itself."""
+    if log:
+        return with_interval(Interval(*np.exp(interval)), "×")
+    return with_interval(interval, "+" if interval.estimate > 0 else "")
+
+
+def _in_brief(outcomes: Sequence[Outcome]) -> list[Block]:
+    """Each question under its verdict, going by the first measure of its analysis."""
+    verdicts: dict[str, list[str]] = {"Evidence for an effect": [], "Evidence against": [], "Undecided": []}
+    for outcome in outcomes:
+        answers = outcome.results[0].planned if outcome.results else {}
+        sorted_out: dict[int, list[str]] = {}
+        for effect in filter(answers.__contains__, outcome.analysis.asked):
+            verdict = 0 if answers[effect] > log10(3) else 1 if answers[effect] < -log10(3) else 2
+            sorted_out.setdefault(verdict, []).append(effect_name(effect))
+        for verdict, effects in sorted_out.items():
+            list(verdicts.values())[verdict].append(f"{listed(effects)} ({title_of(outcome)})")
+    if sum(map(len, verdicts.values())) < 3:
+        return []
+    lines = [f"{verdict}: {'; '.join(effects)}." for verdict, effects in verdicts.items() if effects]
+    return [Text("In brief, by the first measure of each analysis and a Bayes factor of 3:"), Bullets(lines)]
+
+
+def _analysis_section(outcome: Outcome, studies: Sequence[Study], people: pd.DataFrame) -> Section:
+    layout = outcome.layout
+    if layout is None or not outcome.results:
+        return Section(title_of(outcome), [Text(f"Not run. {outcome.problem}", warning=True)])
+    blocks: list[Block] = [Text(_design(layout, studies))]
+    if shown := [result for result in outcome.results if np.isfinite(result.cells.values).any()]:
+        blocks.append(Chart(outcome.name, means_caption(shown), partial(draw_means, shown)))
+    for effect in outcome.analysis.asked:
+        if claims := [_claim(result, effect) for result in outcome.results if effect in result.planned]:
+            blocks.append(Finding(_question(layout, effect), claims))
+    for result in outcome.results:
+        if result.sample and (claims := list(_follow_up_claims(result.sample))):
+            question = f"t tests of {factor_name(str(outcome.analysis.follow_up))}"
+            blocks.append(Finding(f"{MEASURES[result.cells.measure].label}: {question}", claims))
+    if notes := [*filter(None, [outcome.problem]), *_notes(outcome.results, people)]:
+        blocks.append(Bullets(notes, small=True))
+    return Section(title_of(outcome), blocks)
+
+
+def _design(layout: Layout, studies: Sequence[Study]) -> str:
+    analysis, measurer = layout.analysis, studies[0].measurer
+    text = f"{count(len(layout.rows), 'trial')} of {count(int((layout.group >= 0).sum()), 'participant')}"
+    chosen = [
+        f"{factor_name(column)} "
+        + listed((level_name(column, x) for x in (v if isinstance(v, tuple) else [v])), "or")
+        for column, v in analysis.trials.items()
+    ]
+    text += f" ({', '.join(chosen)})." if chosen else "."
+    factors = [
+        f"{factor_name(name)}{' (between participants)' if name in layout.between else ''}"
+        for name in layout.levels
+    ]
+    if factors:
+        text += f" Factors: {' × '.join(factors)}."
+    if constant := [factor_name(name) for name in analysis.factors if name not in layout.levels]:
+        text += f" Only one level of {listed(constant)} is in these data."
+    # A factor is pooled if it varies inside one of the analysis's cells.
+    cell = layout.cell * (layout.group.max() + 1) + layout.group[measurer.person[layout.rows]]
+    pooled = [
+        name
+        for name in dict.fromkeys(factor for study in studies for factor in study.factors)
+        if _varies_within(measurer.levels(name)[0][layout.rows], cell)
+    ]
+    if pooled:
+        text += f" Pooled over {listed(map(factor_name, pooled))}."
+    if analysis.pool and (unplanned := [factor_name(name) for name in pooled if name not in analysis.pool]):
+        text += f" The plan does not mention {listed(unplanned)}."
+    return text
+
+
+def _varies_within(codes: np.ndarray, cell: np.ndarray) -> bool:
+    return bool(pd.Series(codes).groupby(cell).nunique().max() > 1)
+
+
+def _question(layout: Layout, effect: Effect) -> str:
+    spans = [
+        f"{level_name(factor, layout.levels[factor][0])} → {level_name(factor, layout.levels[factor][-1])}"
+        for factor in effect
+    ]
+    if len(effect) == 1:
+        steps = " → ".join(level_name(effect[0], level) for level in layout.levels[effect[0]])
+        return f"Effect of {factor_name(effect[0])}: {steps}"
+    return f"Interaction of {effect_name(effect)}: how the change {spans[-1]} differs, {listed(spans[:-1])}"
+
+
+def _claim(result: Result, effect: Effect) -> Claim:
+    sample = result.sample
+    assert sample is not None
+    means = _means(level_means(sample, effect[0]), sample.log) if len(effect) == 1 else ""
+    size = change(effect_size(sample, effect), sample.log)
+    return Claim(MEASURES[result.cells.measure].label, means, size, result.planned[effect])
+
+
+def _follow_up_claims(sample: Sample) -> Iterator[Claim]:
+    factor = str(sample.layout.analysis.follow_up)
+    for test in follow_ups(sample):
+        pair = " → ".join(level_name(factor, level) for level in test.levels)
+        subject = f"{condition_name(test.at)}: {pair}" if test.at else pair
+        size = change(test.test.difference, sample.log)
+        yield Claim(subject, _means(test.means, sample.log), size, test.test.log10_bf, "10")
+
+
+def _means(means: Sequence[float] | np.ndarray, log: bool) -> str:
+    return " → ".join(number(np.exp(mean) if log else mean) for mean in means)
+
+
+def _notes(results: Sequence[Result], people: pd.DataFrame) -> Iterator[str]:
+    """Who is not in a test and why, and which values are stand-ins. Measures that share a note get one."""
+    notes: dict[str, list[str]] = {}
+    for result in results:
+        cells = result.cells
+        said = [f"not tested. {result.problem}"] if result.problem else []
+        if not np.isfinite(cells.values).any():
+            said = ["no participant has enough trials of the kind that it needs."]
+        elif result.sample:
+            said += _left_out(result, people)
+        if steadied := int(((cells.flags != "") & np.isfinite(cells.values)).sum()):
+            said.append(
+                f"{steadied} of {count(int((cells.trials > 0).sum()), 'fit')} flagged, and replaced by a stand-in (see Data quality)."
+            )
+        for note in said:
+            notes.setdefault(note, []).append(MEASURES[cells.measure].label)
+    return (f"{listed(measures)}: {note}" for note, measures in notes.items())
+
+
+def _left_out(result: Result, people: pd.DataFrame) -> list[str]:
+    cells, layout = result.cells, result.cells.layout
+    assert result.sample is not None
+    conditions, reasons = list(layout.conditions()), []
+    for person in np.setdiff1d(np.flatnonzero(layout.group >= 0), result.sample.people):
+        cell = int(np.isnan(cells.values[person]).argmax())
+        flag = np.ravel(cells.flags[person])[cell]
+        cause = {"": "no trials", "few_trials": "too few trials", "outlying": "an outlying κ"}[flag]
+        study, participant = people.iloc[person]
+        who = f"{participant} of {study}" if len(layout.analysis.studies) > 1 else participant
+        reasons.append(
+            f"{who} ({cause}{' for ' if conditions[cell] else ''}{condition_name(conditions[cell])})"
+        )
+    return [f"tested on {len(result.sample.people)}, without {listed(reasons)}."] if reasons else []

@@ -1,0 +1,70 @@
+"""Columns, levels and numbers as a reader would say them."""
+
+from collections.abc import Iterable, Mapping
+from math import floor, isfinite, log10
+
+from ..bayes.ttest import Interval
+from ..plan import Level
+
+_UNITS = {"_ms": " ms", "_dva_per_s": "°/s", "_dva": "°", "_deg": "°"}
+MISSING = "–"
+
+
+def factor_name(column: str) -> str:
+    """`wheel_radius_dva` as "wheel radius"."""
+    return column.removesuffix(_suffix(column)).replace("_", " ")
+
+
+def level_name(column: str, level: Level) -> str:
+    if isinstance(level, str | bool):
+        return "2-AFC" if (column, level) == ("task", "2afc") else str(level)
+    return f"{level:g}{_UNITS.get(_suffix(column), '')}"
+
+
+def condition_name(levels: Mapping[str, Level]) -> str:
+    """Such as "async-1, chroma radius 25". A level that has a name speaks for itself."""
+    return ", ".join(
+        level_name(column, level)
+        if isinstance(level, str)
+        else f"{factor_name(column)} {level_name(column, level)}"
+        for column, level in levels.items()
+    )
+
+
+def effect_name(effect: Iterable[str]) -> str:
+    return " × ".join(map(factor_name, effect))
+
+
+def sentence_case(text: str) -> str:
+    return text if text.startswith("κ") else text[:1].upper() + text[1:]
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    *first, final = [*map(str, items)] or [""]
+    return f"{', '.join(first)} {last} {final}" if first else final
+
+
+def number(value: float, digits: int = 3) -> str:
+    """With this many significant digits, no exponent, and a true minus sign."""
+    return _fixed(value, _decimals(value, digits)) if isfinite(value) else MISSING
+
+
+def with_interval(interval: Interval, prefix: str = "") -> str:
+    """Such as "0.29 [0.22, 0.36]", to as many places as the interval's width warrants."""
+    if not isfinite(interval.low):
+        return prefix + number(interval.estimate)
+    places = _decimals(interval.high - interval.low or interval.estimate, 2)
+    estimate, low, high = (_fixed(value, places) for value in interval)
+    return f"{prefix}{estimate} [{low}, {high}]"
+
+
+def _decimals(value: float, digits: int) -> int:
+    return min(5, max(0, digits - 1 - floor(log10(abs(value))))) if value else 0
+
+
+def _fixed(value: float, places: int) -> str:
+    return f"{value:z.{places}f}".replace("-", "−")
+
+
+def _suffix(column: str) -> str:
+    return next((suffix for suffix in _UNITS if column.endswith(suffix)), "")
