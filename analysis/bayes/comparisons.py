@@ -12,7 +12,7 @@ from .labels import describe_bf
 from .selection import rows_with
 from .ttest import TTest, independent_ttest, mean_interval, one_sample_ttest, paired_ttest
 
-MAX_LEVELS = 40
+MAX_LEVELS = 24
 
 
 def cell_means(

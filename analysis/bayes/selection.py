@@ -54,8 +54,8 @@ def note_on_flags(frame: pd.DataFrame) -> str | None:
     if flags.empty:
         return None
     return (
-        f"{len(flags)} of the {len(frame)} rows are flagged fits, first at {place_of(flags, 0)} ({flags.iloc[0]}). "
-        "They are in the result, and one wild estimate can sway it."
+        f"{len(flags)} of the {len(frame)} rows are flagged fits, first at {place_of(flags, 0)} "
+        f"({flags.iloc[0]}). They are in the result, and one wild estimate can sway it."
     )
 
 

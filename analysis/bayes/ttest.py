@@ -49,15 +49,16 @@ class TTest:
 
         log_terms, shrinkage, z = _given_g(self.t, self.df, self.n_effective)
         weights = np.exp(log_terms - log_sum(log_terms))
-        spread = np.sqrt(shrinkage / self.n_effective)
+        spread = np.sqrt(shrinkage / self.n_effective)[:, None]
+        # Given g and σ, δ is normal. Equally likely values stand for the posterior of 1/σ, which is a χ's.
+        chi = np.sqrt(special.chdtri(self.df + 1, np.arange(0.5, 1000) / 1000) / (self.df + 1))
 
         def excess(delta: float, share: float) -> float:
-            # Given g, δ is a normal plus a multiple of a χ variable, so its distribution is a noncentral t's.
-            return weights @ _noncentral_t_cdf(self.df + 1, -delta / spread, -z) - share
+            return weights @ special.ndtr(delta / spread - z[:, None] * chi).mean(axis=1) - share
 
         reach = 10 * (abs(self.cohens_d) + 1)
         shares = (0.5, (1 - level) / 2, (1 + level) / 2)
-        return Interval(*(brentq(excess, -reach, reach, args=(share,), xtol=1e-8) for share in shares))
+        return Interval(*(brentq(excess, -reach, reach, args=(share,), xtol=1e-6) for share in shares))
 
 
 def one_sample_ttest(x: ArrayLike, mu: float = 0.0, alternative: str = "two-sided") -> TTest:
@@ -118,17 +119,11 @@ def _log_t_cdf(df: int, z: Floats) -> Floats:
     p = special.stdtr(df, z)
     far = p < 1e-300
     result = np.log(np.where(far, 1.0, p))
-    # Where p underflows, the incomplete beta function's hypergeometric form keeps its logarithm.
+    # Where p underflows, z² > 1,000, and two terms of the incomplete beta function's series suffice.
     a, x = df / 2, df / (df + z[far] ** 2)
-    series = special.hyp2f1(0.5, 1, a + 1, x / (x - 1))
+    series = 1 - x / (1 - x) / (df + 2)
     result[far] = a * np.log(x) - np.log1p(-x) / 2 + np.log(series / df) - special.betaln(a, 0.5)
     return result
-
-
-def _noncentral_t_cdf(df: int, centre: Floats, z: Floats) -> Floats:
-    """SciPy's gives NaN far out in the tails, where the normal term no longer counts."""
-    p = special.nctdtr(df, centre, z)
-    return np.where(np.isnan(p), z > centre, p)
 
 
 class _Summary(NamedTuple):
