@@ -178,7 +178,7 @@ class _Grid:
         if missing := prod(self.shape) - len(filled):
             for axis in self.axes:
                 _check_spelling(axis)
-            first = np.count_nonzero(filled == np.arange(len(filled)))
+            first = int(np.count_nonzero(filled == np.arange(len(filled))))
             more = f" ({missing:,} cells are missing in all)" if missing > 1 else ""
             raise InputError(
                 f"{self._describe(first, 'no row')}{more}. Every participant needs every level of a "

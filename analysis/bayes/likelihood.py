@@ -106,6 +106,7 @@ def _at_tau(stratum: Stratum, tau: Floats, a: _Variance, b: _Variance) -> Floats
     terms = _log_likelihood(stratum, tau, a.nodes, b.nodes)
     if terms[0].size == 1:
         return terms[:, 0]
+    # Within the limits on a table's size, the average stays above exp(−300) of the peak wherever τ ≥ σ².
     peak = terms.max(axis=(1, 2))[:, None]
     over_a = np.exp(terms - peak[..., None]).reshape(-1, len(a.nodes)) @ np.exp(a.log_mass).T
     average = np.einsum("tbs,sb->ts", over_a.reshape(len(tau), len(b.nodes), -1), np.exp(b.log_mass))

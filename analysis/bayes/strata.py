@@ -60,7 +60,7 @@ class Stratum:
 def split(y: Floats, group: NDArray[np.intp]) -> list[Stratum]:
     """The strata of y[participant, *levels], in the order of their masks. Groups are coded 0, 1, …"""
     levels = y.shape[1:]
-    scores = y
+    scores: NDArray[np.floating] = y
     for count in levels:
         scores = np.tensordot(scores, _helmert(count), axes=(1, 1))
     scores = scores.reshape(len(y), -1)
