@@ -70,7 +70,8 @@ class Cells:
 
 
 def lay_out(measurer: Measurer, analysis: Analysis) -> Layout:
-    if absent := sorted(analysis.columns() - set(analysis.pool) - set(measurer.trials.columns)):
+    needed = [*analysis.trials, *analysis.factors, *["study"] * bool(analysis.studies)]
+    if absent := [column for column in needed if column not in measurer.trials]:
         raise Untestable(f"The trials have no column '{absent[0]}'. {suggest(absent[0], measurer.trials)}")
     rows = _chosen_rows(measurer, analysis)
     codes, levels = {}, {}

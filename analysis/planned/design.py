@@ -7,6 +7,8 @@ import pandas as pd
 
 from ..plan import MAX_FACTORS, Analysis, Level, MeasureName
 
+Where = dict[str, Level | tuple[Level, ...]]
+
 SETTINGS = (
     *("task", "timing", "feature", "period_deg", "cue", "set_size", "sample_ms", "delay_ms", "lightness"),
     *("chroma_radius", "wheel_radius_dva", "item_radius_dva", "eccentricity_dva", "min_spacing_deg", "part"),
@@ -27,25 +29,7 @@ def distinguishing(trials: pd.DataFrame, factors: Sequence[str]) -> list[str]:
 def default_analyses(
     trials: pd.DataFrame, factors: Sequence[str], between: Collection[str]
 ) -> list[Analysis]:
-    """For each task, an ANOVA of its factors; and where there are two tasks, one that compares them."""
-    factors = [name for name in distinguishing(trials, factors) if name != "task"]
-    design = trials[[name for name in dict.fromkeys(["task", "timing", *factors]) if name in trials]]
-    design = design.drop_duplicates()
-    timed: list[MeasureName] = ["rt"] if "rt_s" in trials and trials["rt_s"].notna().any() else []
-    plans: list[tuple[dict[str, Level], list[str], list[MeasureName]]] = []
-    for task, rows in design.groupby("task", observed=True):
-        for where, crossed in _crossed(rows, factors, between, {"task": task}):
-            measures: list[MeasureName] = ["dissimilarity", "kappa", "lapse"]
-            if task == "2afc":
-                # Synchronous choices are modelled with no lapses.
-                timings = {where["timing"]} if "timing" in where else set(rows["timing"])
-                measures = ["kappa"] if "sync" in timings else ["kappa", "lapse"]
-            plans.append((where, crossed, measures + timed))
-    if design["task"].nunique() > 1:
-        shared = [name for name in factors if name != "part" and design.groupby("task")[name].count().all()]
-        for where, crossed in _crossed(design, [*shared, "task"], between, {}):
-            if "task" in crossed:
-                plans.append((where, crossed, ["kappa_matched"]))
+    """An ANOVA of each task's factors, one of swaps, and one that compares the tasks: where they apply."""
     return [
         Analysis(
             name=f"default-{number}",
@@ -56,13 +40,40 @@ def default_analyses(
             questions=("task",) if "task" in crossed else None,
             follow_up="task" if "task" in crossed and len(crossed) == 2 else None,
         )
-        for number, (where, crossed, measures) in enumerate(plans, 1)
+        for number, (where, crossed, measures) in enumerate(_default_designs(trials, factors, between), 1)
     ]
 
 
+def _default_designs(
+    trials: pd.DataFrame, factors: Sequence[str], between: Collection[str]
+) -> Iterator[tuple[Where, list[str], list[MeasureName]]]:
+    factors = [name for name in distinguishing(trials, factors) if name != "task"]
+    columns = [name for name in dict.fromkeys(["task", "timing", "set_size", *factors]) if name in trials]
+    design = trials[columns].drop_duplicates()
+    timed: list[MeasureName] = ["rt"] if "rt_s" in trials and trials["rt_s"].notna().any() else []
+    for task, rows in design.groupby("task", observed=True):
+        for where, crossed in _crossed(rows, factors, between, {"task": task}):
+            measures: list[MeasureName] = ["dissimilarity", "kappa", "lapse"]
+            if task == "2afc":
+                # Synchronous choices are modelled with no lapses.
+                sync = where.get("timing") != "async" and (rows["timing"] == "sync").any()
+                measures = ["kappa"] if sync else ["kappa", "lapse"]
+            yield where, crossed, measures + timed
+    if "non_target_1_deg" in trials and "set_size" in design:
+        several = design[(design["task"] == "analogue") & (design["set_size"] > 1)]
+        sizes = tuple(sorted(several["set_size"].drop_duplicates().tolist()))
+        for where, crossed in _crossed(several, factors, between, {"task": "analogue", "set_size": sizes}):
+            yield where, crossed, ["p_swap"]
+    if design["task"].nunique() > 1:
+        shared = [name for name in factors if name != "part" and design.groupby("task")[name].count().all()]
+        for where, crossed in _crossed(design, [*shared, "task"], between, {}):
+            if "task" in crossed:
+                yield where, crossed, ["kappa_matched"]
+
+
 def _crossed(
-    design: pd.DataFrame, factors: list[str], between: Collection[str], where: dict[str, Level]
-) -> Iterator[tuple[dict[str, Level], list[str]]]:
+    design: pd.DataFrame, factors: list[str], between: Collection[str], where: Where
+) -> Iterator[tuple[Where, list[str]]]:
     """Split the design until each piece is a full factorial. Pooling instead would confound its factors."""
     varying = [name for name in factors if design[name].nunique(dropna=False) > 1]
     if not varying:

@@ -73,9 +73,9 @@ def write_report(
     sections = [
         findings_section(outcomes, studies),
         *map(motor_section, studies),
+        quality,
         Section("Conditions", [everyone, *map(conditions_section, studies, cells)]),
         _swaps(studies, by),
-        quality,
         tests_section(outcomes, studies),
         methods_section(studies, outcomes),
     ]

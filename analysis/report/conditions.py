@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,13 +30,13 @@ _COLUMNS = {
 _SUMMARISED: tuple[MeasureName, ...] = ("dissimilarity", "kappa", "lapse", "rt")
 
 ERRORS = (
-    "Analogue report: the distribution of errors (symbols: mean over participants) and the contamination model, "
-    "Eq 1 (faint lines: each participant's fit; heavy line: their mean)."
+    "Analogue report: the density of errors, per radian (symbols: mean over participants) and the "
+    "contamination model, Eq 1 (faint lines: each participant's fit; heavy line: their mean)."
 )
 CHOICES = (
     "2-AFC: choices of the target against the foil's distance (symbols: all participants' trials in 12 bins, "
-    "sized by their number) and the fits of Eq 2, or Eqs 5–8 where synchronous (faint lines: each participant; "
-    "heavy line: their mean)."
+    "sized by their number) and the fits of Eq 2, or Eqs 5–8 where synchronous (faint lines: each "
+    "participant; heavy line: their mean)."
 )
 
 
@@ -49,7 +50,9 @@ def condition_table(study: Study) -> pd.DataFrame:
         fits, matched = measurer.fit(rows), measurer.fit(rows, matched=True)
         settings = measurer.trials.iloc[rows[0]]
         design = {name: settings[name] for name in SETTINGS if name in settings} | condition.levels
-        results = {_COLUMNS.get(name, name): measurer.measure(name, rows).value for name in _PLAIN}
+        results: dict[str, Any] = {
+            _COLUMNS.get(name, name): measurer.measure(name, rows).value for name in _PLAIN
+        }
         results |= {"kappa": fits.kappa, "lapse": 1 - fits.p_target}
         results |= {
             "sd_deg": to_degrees(sd_from_kappa(fits.kappa), settings["period_deg"]),
@@ -111,7 +114,10 @@ def _summary(study: Study, table: pd.DataFrame) -> Table:
             {"Condition": condition_name(levels) or "all trials", "People": len(cells)}
             | {MEASURES[name].label: with_interval(mean) for name, mean in means.items()}
         )
-    caption = "Means over participants (geometric for κ), with 95% credible intervals. Response times are each participant's median."
+    caption = (
+        "Means over participants (geometric for κ), with 95% credible intervals. Response times are each "
+        "participant's median."
+    )
     return Table(f"{study.name}-means", caption, pd.DataFrame(rows), pd.DataFrame(shown))
 
 
@@ -155,7 +161,7 @@ def _errors(ax: Axes, study: Study, condition: Condition, index: int) -> None:
     measurer = study.measurer
     rows = condition.rows[np.isfinite(measurer.error[condition.rows])]
     period = measurer.trials["period_deg"].iloc[condition.rows[0]]
-    ax.set(xlabel="Error (°)", ylabel="Density (per radian)", xlim=(-period / 2, period / 2))
+    ax.set(xlabel="Error (°)", ylabel="Density", xlim=(-period / 2, period / 2))
     ax.set_xticks(np.linspace(-period / 2, period / 2, 5))
     if not len(rows):
         return

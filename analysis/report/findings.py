@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from math import log10
 
 import numpy as np
 import pandas as pd
 
 from ..bayes.ttest import Interval
+from ..plan import Level
 from ..planned.cells import Layout
-from ..planned.effects import Effect, Sample, effect_size, follow_ups, level_means
+from ..planned.effects import Effect, effect_size, follow_ups, level_means
 from ..planned.measures import MEASURES
 from ..remarks import count
-from .blocks import Block, Bullets, Chart, Claim, Finding, Section, Text
+from .blocks import Block, Bullets, Chart, Claim, Finding, Section, Table, Text
 from .means import draw_means, means_caption
 from .plans import Outcome, Result
 from .studies import Study, identities
@@ -24,14 +24,17 @@ from .words import (
     listed,
     number,
     sentence_case,
+    side_of,
     with_interval,
 )
 
 READING = (
-    "A Bayes factor above 1 favours an effect, and one below 1 favours none; the words are Lee and Wagenmakers' "
-    "(2013). Brackets hold 95% credible intervals. A measure that is tested as its logarithm, as κ is by "
-    "default, has geometric means, and its changes are ratios (×)."
+    "Each line gives a measure's means, its change with a 95% credible interval, and the Bayes factor: "
+    "above 1 it favours an effect, and below 1 none (the words are those of Lee & Wagenmakers, 2013). A "
+    "measure that is tested as its logarithm, as κ is by default, has geometric means, and its changes are "
+    "ratios (×)."
 )
+_VERDICTS = {"for": "Evidence for", "against": "Evidence against", "open": "Undecided"}
 
 
 def findings_section(outcomes: Sequence[Outcome], studies: Sequence[Study]) -> Section:
@@ -55,7 +58,12 @@ def title_of(outcome: Outcome) -> str:
     if analysis.title:
         return analysis.title
     chosen = condition_name({k: v for k, v in analysis.trials.items() if not isinstance(v, tuple)})
-    return sentence_case(f"{chosen}{': ' if chosen else ''}{effect_name(analysis.factors)}")
+    subject = (
+        chosen
+        if len(analysis.measures) > 1
+        else ", ".join(filter(None, [MEASURES[analysis.measures[0]].label, chosen]))
+    )
+    return sentence_case(f"{subject}{': ' if subject else ''}{effect_name(analysis.factors)}")
 
 
 def change(interval: Interval, log: bool) -> str:
@@ -67,19 +75,18 @@ def change(interval: Interval, log: bool) -> str:
 
 def _in_brief(outcomes: Sequence[Outcome]) -> list[Block]:
     """Each question under its verdict, going by the first measure of its analysis."""
-    verdicts: dict[str, list[str]] = {"Evidence for an effect": [], "Evidence against": [], "Undecided": []}
+    rows = []
     for outcome in outcomes:
-        answers = outcome.results[0].planned if outcome.results else {}
-        sorted_out: dict[int, list[str]] = {}
-        for effect in filter(answers.__contains__, outcome.analysis.asked):
-            verdict = 0 if answers[effect] > log10(3) else 1 if answers[effect] < -log10(3) else 2
-            sorted_out.setdefault(verdict, []).append(effect_name(effect))
-        for verdict, effects in sorted_out.items():
-            list(verdicts.values())[verdict].append(f"{listed(effects)} ({title_of(outcome)})")
-    if sum(map(len, verdicts.values())) < 3:
+        if outcome.results and (answers := outcome.results[0].planned):
+            row = {"Analysis": title_of(outcome), "Measure": MEASURES[outcome.results[0].cells.measure].label}
+            for side, heading in _VERDICTS.items():
+                effects = [e for e in outcome.analysis.asked if e in answers and side_of(answers[e]) == side]
+                row[heading] = ", ".join(map(effect_name, effects))
+            rows.append(row)
+    if len(rows) < 2:
         return []
-    lines = [f"{verdict}: {'; '.join(effects)}." for verdict, effects in verdicts.items() if effects]
-    return [Text("In brief, by the first measure of each analysis and a Bayes factor of 3:"), Bullets(lines)]
+    caption = "In brief, by each analysis's first measure and a Bayes factor of 3."
+    return [Table(f"{'-'.join(outcomes[0].analysis.studies)}-in-brief", caption, pd.DataFrame(rows))]
 
 
 def _analysis_section(outcome: Outcome, studies: Sequence[Study], people: pd.DataFrame) -> Section:
@@ -92,10 +99,11 @@ def _analysis_section(outcome: Outcome, studies: Sequence[Study], people: pd.Dat
     for effect in outcome.analysis.asked:
         if claims := [_claim(result, effect) for result in outcome.results if effect in result.planned]:
             blocks.append(Finding(_question(layout, effect), claims))
-    for result in outcome.results:
-        if result.sample and (claims := list(_follow_up_claims(result.sample))):
-            question = f"t tests of {factor_name(str(outcome.analysis.follow_up))}"
-            blocks.append(Finding(f"{MEASURES[result.cells.measure].label}: {question}", claims))
+    if claims := list(_follow_up_claims(outcome.results)):
+        factor = str(outcome.analysis.follow_up)
+        blocks.append(
+            Finding(f"t tests of {factor_name(factor)}: {_steps(factor, layout.levels[factor])}", claims)
+        )
     if notes := [*filter(None, [outcome.problem]), *_notes(outcome.results, people)]:
         blocks.append(Bullets(notes, small=True))
     return Section(title_of(outcome), blocks)
@@ -137,14 +145,14 @@ def _varies_within(codes: np.ndarray, cell: np.ndarray) -> bool:
 
 
 def _question(layout: Layout, effect: Effect) -> str:
-    spans = [
-        f"{level_name(factor, layout.levels[factor][0])} → {level_name(factor, layout.levels[factor][-1])}"
-        for factor in effect
-    ]
     if len(effect) == 1:
-        steps = " → ".join(level_name(effect[0], level) for level in layout.levels[effect[0]])
-        return f"Effect of {factor_name(effect[0])}: {steps}"
-    return f"Interaction of {effect_name(effect)}: how the change {spans[-1]} differs, {listed(spans[:-1])}"
+        return f"Effect of {factor_name(effect[0])}: {_steps(effect[0], layout.levels[effect[0]])}"
+    spans = [_steps(factor, [layout.levels[factor][0], layout.levels[factor][-1]]) for factor in effect]
+    return f"Interaction of {effect_name(effect)}: {' by '.join(f'({span})' for span in spans)}"
+
+
+def _steps(factor: str, levels: Sequence[Level]) -> str:
+    return " → ".join(level_name(factor, level) for level in levels)
 
 
 def _claim(result: Result, effect: Effect) -> Claim:
@@ -155,13 +163,17 @@ def _claim(result: Result, effect: Effect) -> Claim:
     return Claim(MEASURES[result.cells.measure].label, means, size, result.planned[effect])
 
 
-def _follow_up_claims(sample: Sample) -> Iterator[Claim]:
-    factor = str(sample.layout.analysis.follow_up)
-    for test in follow_ups(sample):
-        pair = " → ".join(level_name(factor, level) for level in test.levels)
-        subject = f"{condition_name(test.at)}: {pair}" if test.at else pair
-        size = change(test.test.difference, sample.log)
-        yield Claim(subject, _means(test.means, sample.log), size, test.test.log10_bf, "10")
+def _follow_up_claims(results: Sequence[Result]) -> Iterator[Claim]:
+    for result in results:
+        if (sample := result.sample) is None:
+            continue
+        factor = str(sample.layout.analysis.follow_up)
+        for found in follow_ups(sample):
+            subject = [MEASURES[result.cells.measure].label] * (len(results) > 1 or not found.at)
+            subject += [condition_name(found.at)] * bool(found.at)
+            subject += [_steps(factor, found.levels)] * (len(sample.layout.levels[factor]) > 2)
+            size = change(found.test.difference, sample.log)
+            yield Claim(", ".join(subject), _means(found.means, sample.log), size, found.test.log10_bf, "10")
 
 
 def _means(means: Sequence[float] | np.ndarray, log: bool) -> str:
@@ -178,10 +190,12 @@ def _notes(results: Sequence[Result], people: pd.DataFrame) -> Iterator[str]:
             said = ["no participant has enough trials of the kind that it needs."]
         elif result.sample:
             said += _left_out(result, people)
+            if result.planned and cells.measure == "lapse" and (floor := np.mean(result.sample.y == 0)) > 0.5:
+                said.append(
+                    f"{floor:.0%} of the values are 0, so these Bayes factors rest on the few others."
+                )
         if steadied := int(((cells.flags != "") & np.isfinite(cells.values)).sum()):
-            said.append(
-                f"{steadied} of {count(int((cells.trials > 0).sum()), 'fit')} flagged, and replaced by a stand-in (see Data quality)."
-            )
+            said.append(f"a stand-in replaces {count(steadied, 'flagged fit')} (see Data quality).")
         for note in said:
             notes.setdefault(note, []).append(MEASURES[cells.measure].label)
     return (f"{listed(measures)}: {note}" for note, measures in notes.items())

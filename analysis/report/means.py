@@ -51,10 +51,12 @@ def means_caption(results: Sequence[Result]) -> str:
 def _roles(layout: Layout) -> tuple[list[str], list[str], list[str]]:
     """The factor along the x axis, those that make the series, and any for which there is no room."""
     factors = list(layout.levels)
-    apart = factors[1:]
+    asked = {factor for effect in layout.analysis.asked for factor in effect}
+    others = sorted(factors[1:], key=lambda factor: factor not in asked)
+    apart = others.copy()
     while prod(len(layout.levels[name]) for name in apart) > len(COLOURS):
         apart.pop()
-    return factors[:1], apart, factors[1 + len(apart) :]
+    return factors[:1], apart, others[len(apart) :]
 
 
 def _values(result: Result, where: dict[str, Level]) -> Floats:

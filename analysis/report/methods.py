@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..journal import read_enrolment
+from ..journal import Record, read_enrolment
 from ..remarks import count
 from .blocks import Block, Section, Text
 from .plans import Outcome
@@ -27,7 +27,10 @@ def methods_section(studies: Sequence[Study], outcomes: Sequence[Outcome]) -> Se
     blocks: list[Block] = []
     for study in studies:
         if not study.sessions:
-            text = f"{count(len(study.rows), 'trial')} of {count(len(study.people), 'participant')} were read from a table."
+            text = (
+                f"{count(len(study.rows), 'trial')} of {count(len(study.people), 'participant')} were read "
+                "from a table."
+            )
             blocks.append(
                 Section(study.title, [Text(f"{text} With no journal, huelab cannot say how they were run.")])
             )
@@ -35,7 +38,10 @@ def methods_section(studies: Sequence[Study], outcomes: Sequence[Outcome]) -> Se
         own = [Text(" ".join(write(study))) for write in (_participants, _apparatus, _stimuli, _procedure)]
         first, *others = (s.header["study"] for s in study.sessions)
         if changed := [key for key in _DESIGN if any(other[key] != first[key] for other in others)]:
-            warning = f"The study file's {listed(f'[{key}]' for key in changed)} changed between sessions. Check this text."
+            warning = (
+                f"The study file's {listed(f'[{key}]' for key in changed)} changed between sessions. Check "
+                "this text."
+            )
             own.insert(0, Text(warning, warning=True))
         blocks.append(Section(study.title, own))
     return Section("Methods", [*blocks, Section("Analysis", [Text(" ".join(_analysis(studies, outcomes)))])])
@@ -53,16 +59,23 @@ def _participants(study: Study) -> Iterator[str]:
         f"{f' ({unfinished} unfinished)' if unfinished else ''}."
     )
     header = sessions[-1].header
-    yield f"The design had {count(header['planned_sessions'], 'session')} of {count(header['planned_trials'], 'trial')} each."
+    yield (
+        f"The design had {count(header['planned_sessions'], 'session')} of "
+        f"{count(header['planned_trials'], 'trial')} each."
+    )
     if len(header.get("cells", ())) > 1:
         sizes = Counter(cell for _, cell in {(s.header["participant"], s.header["cell"]) for s in sessions})
-        cells = (f"{name} (n = {sizes[cell]})" for cell, name in enumerate(header["cells"]) if sizes[cell])
+        cells = (
+            f"“{name.replace('_', ' ')}” (n = {sizes[cell]})"
+            for cell, name in enumerate(header["cells"])
+            if sizes[cell]
+        )
         yield f"Participants were assigned in order of enrolment to: {listed(cells)}."
 
 
 def _details(study: Study) -> str:
     """Ages and sexes, where the enrolment is at hand."""
-    enrolled = {}
+    enrolled: dict[str, Record] = {}
     for folder in {session.path.resolve().parent.parent.parent for session in study.sessions}:
         enrolled |= read_enrolment(folder)
     people = [enrolled.get(participant, {}) for participant in study.ids]
@@ -80,12 +93,18 @@ def _apparatus(study: Study) -> Iterator[str]:
     ]
     rigs = [session.header["rig"] for session in study.sessions]
     huelab, psychopy = (_each(s["versions"][name] for s in sittings) for name in ("huelab", "psychopy"))
-    yield f"The task ran in huelab {huelab} with PsychoPy {psychopy}, on the rig {_each(rig['name'] for rig in rigs)}."
+    yield (
+        f"The task ran in huelab {huelab} with PsychoPy {psychopy}, on the rig "
+        f"{_each(rig['name'] for rig in rigs)}."
+    )
     size = _each("{} × {}".format(*sitting["size_px"]) for sitting in sittings)
     rates = [round(sitting["refresh_hz"], 1) for sitting in sittings if sitting["vsync"]]
     yield f"The display had {size} pixels" + (f" and refreshed at {_span(rates)} Hz." if rates else ".")
     if len(rates) < len(sittings):
-        yield f"In {count(len(sittings) - len(rates), 'sitting')} there was no vertical sync, and the clock paced the frames."
+        yield (
+            f"In {count(len(sittings) - len(rates), 'sitting')} there was no vertical sync, and the clock "
+            "paced the frames."
+        )
     screens = [rig["screen"] for rig in rigs]
     if measured := [
         f"{s['width_cm']:g} cm wide at {s['distance_cm']:g} cm" for s in screens if s["width_cm"]
@@ -119,8 +138,8 @@ def _stimuli(study: Study) -> Iterator[str]:
     features = trials["feature"].unique()
     yield (
         f"Items were {listed((_ITEMS.get(feature, feature) for feature in features), 'or')} of radius "
-        f"{_used(study, 'item_radius_dva')}, {_used(study, 'set_size')} at a time, at {_used(study, 'places')} "
-        f"possible places {_used(study, 'eccentricity_dva')} from fixation."
+        f"{_used(study, 'item_radius_dva')}, {_used(study, 'set_size')} at a time, at "
+        f"{_used(study, 'places')} possible places {_used(study, 'eccentricity_dva')} from fixation."
     )
     spaced = (
         f"at least {_used(study, 'min_spacing_deg')} apart"
@@ -130,9 +149,10 @@ def _stimuli(study: Study) -> Iterator[str]:
     yield f"Their values were drawn at random, {spaced}."
     if "colour" in features or (trials["cue"] == "colour").any():
         yield (
-            f"Colours lay on a circle in CIE Lab (L* = {_used(study, 'lightness')}, centre a* = {_used(study, 'centre_a')}, "
-            f"b* = {_used(study, 'centre_b')}, radius {_used(study, 'chroma_radius')}), against a background of "
-            f"the centre's chromaticity at L* = {_used(study, 'background_lightness')}."
+            f"Colours lay on a circle in CIE Lab (L* = {_used(study, 'lightness')}, centre a* = "
+            f"{_used(study, 'centre_a')}, b* = {_used(study, 'centre_b')}, radius "
+            f"{_used(study, 'chroma_radius')}), against a background of the centre's chromaticity at L* = "
+            f"{_used(study, 'background_lightness')}."
         )
 
 
@@ -141,18 +161,21 @@ def _procedure(study: Study) -> Iterator[str]:
     yield f"A trial began with {_used(study, 'fixation_ms')} of fixation."
     if len(remembered := trials[trials["timing"] == "async"]):
         yield (
-            f"On asynchronous trials the items showed for {_timed(remembered, 'sample')}, and after a delay of "
-            f"{_timed(remembered, 'delay')} one was cued by its {_each(remembered['cue'].unique())}."
+            f"On asynchronous trials the items showed for {_timed(remembered, 'sample')}, and after a delay "
+            f"of {_timed(remembered, 'delay')} one was cued by its {_each(remembered['cue'].unique())}."
         )
     if (trials["timing"] == "sync").any():
         yield "On synchronous trials the cued item stayed in view until the response."
     if (trials["task"] == "analogue").any():
-        yield f"In analogue report, moving the mouse brought up a wheel of radius {_used(study, 'wheel_radius_dva')}, on which the participant clicked."
+        yield (
+            "In analogue report, moving the mouse brought up a wheel of radius "
+            f"{_used(study, 'wheel_radius_dva')}, on which the participant clicked."
+        )
     if (trials["task"] == "2afc").any():
         yield (
-            f"In 2-AFC, moving the mouse brought up the target and a foil {_used(study, 'choice_offset_dva')} to "
-            "either side of fixation. The PSI method (Kontsevich & Tyler, 1999) chose the foil's distance, "
-            "separately for each condition."
+            "In 2-AFC, moving the mouse brought up the target and a foil "
+            f"{_used(study, 'choice_offset_dva')} to either side of fixation. The PSI method (Kontsevich & "
+            "Tyler, 1999) chose the foil's distance, separately for each condition."
         )
     if (feedback := _used(study, "feedback_ms")) != "0 ms":
         yield f"Feedback lasted {feedback}."
@@ -161,7 +184,9 @@ def _procedure(study: Study) -> Iterator[str]:
             yield f"The factor {factor_name(name)} ({_used(study, name)}) varied {_VARIES[how]}."
     for task, own in trials.groupby("task", observed=True):
         sizes = own.groupby(["participant", *study.factors], observed=True, dropna=False).size()
-        yield f"There were {_span(sizes)} {level_name('task', task)} trials for each participant and condition."
+        yield (
+            f"There were {_span(sizes)} {level_name('task', task)} trials for each participant and condition."
+        )
     if practice := sum(
         a["practice"] and a["outcome"] == "completed" for s in study.sessions for a in s.attempts
     ):
@@ -176,20 +201,23 @@ def _analysis(studies: Sequence[Study], outcomes: Sequence[Outcome]) -> Iterator
     yield "Equations are those of Tomić et al. (2024), with angles in radians on the full circle."
     if "analogue" in tasks:
         yield (
-            "Report errors were summarised by their mean cosine dissimilarity, and by maximum-likelihood fits of a "
-            "von Mises distribution mixed with uniform lapses (Eq 1)."
+            "Report errors were summarised by their mean cosine dissimilarity, and by maximum-likelihood "
+            "fits of a von Mises distribution mixed with uniform lapses (Eq 1)."
         )
     if "2afc" in tasks:
         yield "Choices were fitted by maximum likelihood with Eq 2, or where synchronous with Eqs 5–8."
     if any(result.cells.measure == "kappa_matched" for _, result in tested):
-        yield "To compare the tasks, κ of synchronous reports came from the SD of the errors divided by √2 (Eqs 3–4)."
+        yield (
+            "To compare the tasks, κ of synchronous reports came from the SD of the errors divided by √2 "
+            "(Eqs 3–4)."
+        )
     yield "Flagged fits were replaced by posterior means under a prior uniform in 1/√κ and in the lapse rate."
     if tested:
         random = _each({"slopes": "slopes", "intercepts": "intercepts only"}[a.random] for a, _ in tested)
         yield (
-            "Effects were tested by Bayesian ANOVA with JZS priors (Rouder et al., 2012; r = 0.5 for fixed effects "
-            f"and 1 for random ones) and random {random}. Inclusion Bayes factors average over all models that "
-            "respect marginality."
+            "Effects were tested by Bayesian ANOVA with JZS priors (Rouder et al., 2012; r = 0.5 for fixed "
+            f"effects and 1 for random ones) and random {random}. Inclusion Bayes factors average over all "
+            "models that respect marginality."
         )
     if logged := [result.cells.measure.removesuffix("_matched") for _, result in tested if result.cells.log]:
         yield f"Tests of {listed(dict.fromkeys(logged)).replace('kappa', 'κ')} used the logarithm."

@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 
 from ..bayes.ttest import Interval
 from ..circular import Floats
+from ..mixture.cells import FEW_TRIALS
 from ..plan import Level
+from ..planned.measures import Rows
 from ..planned.motor import motor_variance, wheel_variance
 from .blocks import Chart, Section, Table, Text
 from .studies import Study
@@ -35,7 +37,7 @@ class Pair(NamedTuple):
     @property
     def weight(self) -> float:
         """The inverse of Eq 11's sampling variance, which grows as the square of the variances in it."""
-        return float(motor_variance(np.nanmean(self.small + self.large), np.zeros(()), *self.radii) ** -2)
+        return float((self.radii[0] ** -2 - self.radii[1] ** -2) / np.nanmean(self.small + self.large)) ** 2
 
 
 def motor_section(study: Study) -> Section | None:
@@ -48,9 +50,9 @@ def motor_section(study: Study) -> Section | None:
     estimate, plain = group_mean(weighted), group_mean(values.mean(axis=1).to_numpy())
     radii = sorted({radius for pair in pairs for radius in pair.radii})
     text = (
-        f"The motor variance was {with_interval(estimate)} square degrees of visual angle, with each condition "
-        f"weighted by its precision. {_as_sd(estimate, radii)} The unweighted mean, as Tomić et al. (2024) take "
-        f"it, was {with_interval(plain)}."
+        f"The motor variance was {with_interval(estimate)} square degrees of visual angle, with each "
+        f"condition weighted by its precision. {_as_sd(estimate, radii)} The unweighted mean, as Tomić et "
+        f"al. (2024) take it, was {with_interval(plain)}."
     )
     table = pd.concat(
         pd.DataFrame(
@@ -62,8 +64,8 @@ def motor_section(study: Study) -> Section | None:
         for pair in pairs
     )
     caption = (
-        "Motor variance by Eq 11: each participant's weighted mean, and each condition's estimate. Sampling error "
-        "makes many estimates negative; they are averaged with their sign."
+        "Motor variance by Eq 11: each participant's weighted mean, and each condition's estimate. "
+        "Sampling error makes many estimates negative; they are averaged with their sign."
     )
     return Section(
         f"Motor noise ({study.name})",
@@ -88,7 +90,7 @@ def _pairs(study: Study) -> Iterator[Pair]:
     for condition in study.conditions:
         if WHEEL in condition.levels and condition.task == "analogue":
             others = tuple(item for item in condition.levels.items() if item[0] not in (WHEEL, "task"))
-            dissimilarity = measurer.measure("dissimilarity", condition.rows).value[study.people]
+            dissimilarity = _dissimilarity(study, condition.rows)
             period = measurer.trials["period_deg"].iloc[condition.rows[0]]
             by_radius.setdefault(others, {})[float(condition.levels[WHEEL])] = wheel_variance(
                 dissimilarity, period
@@ -99,18 +101,21 @@ def _pairs(study: Study) -> Iterator[Pair]:
             yield Pair(dict(others), radii, variances[radii[0]], variances[radii[1]])
 
 
+def _dissimilarity(study: Study, rows: Rows) -> Floats:
+    value, n, _ = study.measurer.measure("dissimilarity", rows)
+    return np.where(n >= FEW_TRIALS, value, np.nan)[study.people]
+
+
 def _as_sd(variance: Interval, radii: list[float]) -> str:
     """The root comes after the averaging. Eq 9 turns it into an angle on each wheel."""
     sd, _, bound = np.sqrt(np.maximum(variance, 0))
     on_wheels = listed(
         f"{number(np.degrees(sd / radius), 2)}° of error on the {radius:g}° wheel" for radius in radii
     )
-    text = (
-        f"That is an SD of {number(sd, 2)}° of visual angle, or {on_wheels}."
-        if sd
-        else "That shows no motor noise."
-    )
-    return text + (f" The interval puts the SD below {number(bound, 2)}°." if bound > 0 else "")
+    said = [f"That is an SD of {number(sd, 2)}° of visual angle, or {on_wheels}."] * bool(sd)
+    said += ["The data are consistent with no motor noise."] * bool(variance.low <= 0 or not sd)
+    said += [f"The interval puts the SD below {number(bound, 2)}° of visual angle."] * bool(bound > 0)
+    return " ".join(said)
 
 
 def _draw(pairs: list[Pair], weighted: Floats) -> Figure:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -17,7 +18,7 @@ from ..progress import Progress
 from ..tables import refuse_overwrite, write_csv
 from .blocks import Block, Chart, Section, Table
 from .style import house_style, stamp_simulated
-from .words import MISSING, number
+from .words import MISSING, number, side_of
 
 PAGE = "report.html"
 _LINK = re.compile(r'href="((?:tables|figures)/[\w%-]+\.(?:csv|svg|pdf))"')
@@ -32,10 +33,11 @@ def write_page(
     inputs: Sequence[Path],
     progress: Progress,
 ) -> None:
-    """Write the page, with tables/ and figures/ in its folder. Files that only its last version linked to go."""
+    """Write the page, with tables/ and figures/ in its folder. Its last version's own files go."""
     everything = list(_walk(blocks))
     stems = _stems(everything, Table, "tables") | _stems(everything, Chart, "figures")
-    tables, charts = ([block for block in everything if isinstance(block, kind)] for kind in (Table, Chart))
+    tables = [block for block in everything if isinstance(block, Table)]
+    charts = [block for block in everything if isinstance(block, Chart)]
     links = [f"{stems[id(table)]}.csv" for table in tables]
     links += [f"{stems[id(chart)]}.{suffix}" for chart in charts for suffix in ("svg", "pdf")]
     out = page.parent
@@ -78,15 +80,16 @@ def _walk(blocks: Sequence[Block]) -> Iterator[Block]:
 
 def _stems(blocks: Sequence[Block], kind: type[Table | Chart | Section], folder: str) -> dict[int, str]:
     """A name for each block that is safe in a path and a link, and its own on a disk that ignores case."""
-    stems, taken = {}, set()
+    stems = {}
+    uses: Counter[str] = Counter()
     for block in blocks:
         if isinstance(block, kind):
             name = block.title if isinstance(block, Section) else block.name
-            stem = plain = re.sub(r"[^\w-]+", "-", name).strip("-")[:100] or "data"
-            while stem.casefold() in taken:
-                stem = f"{plain}-{len(taken)}" if stem == plain else f"{stem}-"
-            taken.add(stem.casefold())
-            stems[id(block)] = f"{folder}/{stem}"
+            stem = re.sub(r"\W+", "-", name).strip("-")[:100] or "data"
+            uses[stem.casefold()] += 1
+            # No stem has two hyphens together, so a numbered one cannot meet another.
+            repeat = f"--{uses[stem.casefold()]}" if uses[stem.casefold()] > 1 else ""
+            stems[id(block)] = f"{folder}/{stem}{repeat}"
     return stems
 
 
@@ -107,13 +110,9 @@ def _save(chart: Chart, stem: Path, simulated: bool) -> str:
 def _cell(value: Any) -> str:
     if pd.isna(value):
         return MISSING
-    return (
-        number(value)
-        if isinstance(value, float) and not value.is_integer()
-        else f"{value:.0f}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() else number(value)
+    return str(value)
 
 
 def _template() -> jinja2.Template:
@@ -131,6 +130,7 @@ def _template() -> jinja2.Template:
         "bf": format_bf,
         "evidence": describe_bf,
         "cell": _cell,
+        "side": side_of,
         "kind": lambda block: type(block).__name__,
     }
     return environment.get_template("page.html")

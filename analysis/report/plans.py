@@ -52,7 +52,8 @@ def run_plans(studies: Sequence[Study], plans: Sequence[Plan], remark: Remark) -
     for plan in plans:
         if plan.name is not None and plan.name not in names:
             raise InputError(
-                f"The plan is for the study '{plan.name}', which is not in these data. {suggest(plan.name, names)}"
+                f"The plan is for the study '{plan.name}', which is not in these data. "
+                f"{suggest(plan.name, names)}"
             )
     analyses: dict[tuple[str, frozenset[str]], Analysis] = {}
     for study in studies:

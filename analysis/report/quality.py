@@ -20,16 +20,16 @@ from .words import condition_name, listed
 
 CHANCE_LEVEL = 0.05
 MANY_ABORTS, MANY_DROPS = 0.2, 0.05
-UNSETTLED_PSI_SD = 1.25
-"""Half the SD of ln κ under PSI's default prior."""
+UNSETTLED_PSI_SD = 2.0
+"""The SD of ln κ starts at 2.6 under the default prior. With many lapses, a sound staircase ends near 1.4."""
 
 FLAG_RULE = (
-    "A fit is flagged where its maximum cannot be trusted: κ is at its cap, rests on a spike or is left open by "
-    "the data, or the responses are at chance. A flagged maximum enters no mean and no test. The posterior mean "
-    "of ln κ and of the lapse rate stands in for it, under a weak prior that is the same in every condition, so "
-    f"the participant stays in. A cell gets no value if it has fewer than {FEW_TRIALS} trials, or a κ that is "
-    "above both 1,000 and ten times the median of its condition; a test then goes without that participant, and "
-    "says so."
+    "A fit is flagged where its maximum cannot be trusted: κ is at its cap, rests on a spike or is left "
+    "open by the data, or the responses are at chance. A flagged maximum enters no mean and no test. The "
+    "posterior mean of ln κ and of the lapse rate stands in for it, under a weak prior that is the same in "
+    f"every condition, so the participant stays in. A cell gets no value if it has fewer than {FEW_TRIALS} "
+    "trials, or a κ that is above both 1,000 and ten times the median of its condition; a test then goes "
+    "without that participant, and says so."
 )
 _SHOWN = {
     "participant": "Participant",

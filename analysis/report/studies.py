@@ -126,7 +126,9 @@ def load_studies(
                 remark(f"Left out participant {idle} of {name}, who completed no trial.")
         own = [s for s in own if (name, s.header["participant"]) in present]
         own.sort(key=lambda session: session.header["time"])
-        declared = [factor for session in own for factor in session.header["factors"]]
+        varies = {factor: how for session in own for factor, how in session.header["factors"].items()}
+        # The factors that change fastest are those that a figure should set side by side.
+        declared = sorted(varies, key=lambda factor: varies[factor] in ("session", "participant"))
         studies.append(Study(name, own, measurer, np.flatnonzero(codes == code), [*declared, *named]))
     return studies
 
@@ -177,7 +179,8 @@ def _without(trials: pd.DataFrame, exclude: Sequence[str], remark: Remark) -> pd
         found = full[theirs].unique()
         if not len(found):
             raise InputError(
-                f"There is no participant '{name}' to exclude. {suggest(name, trials['participant'].unique())}"
+                f"There is no participant '{name}' to exclude. "
+                f"{suggest(name, trials['participant'].unique())}"
             )
         if len(found) > 1:
             raise InputError(f"'{name}' is a participant of several studies. Exclude {listed(found, 'or')}.")

@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike, NDArray
 
@@ -39,7 +40,7 @@ _RC: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "xtick.labelsize": 7.5,
     "ytick.labelsize": 7.5,
     "xtick.major.width": 0.6,
@@ -47,8 +48,8 @@ _RC: dict[Any, Any] = {
     "lines.linewidth": 1.2,
     "lines.markersize": 4.5,
     "legend.frameon": False,
-    "svg.fonttype": "none",  # Text stays editable, in the SVG and in the PDF.
-    "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # Text stays editable.
+    "pdf.fonttype": 3,  # Embedding a TrueType subset would take longer than all the rest of a report.
     "svg.hashsalt": "huelab",
 }
 

@@ -61,6 +61,7 @@ def _rows(outcome: Outcome, result: Result) -> Iterator[dict[str, Any]]:
         }
         return what | test | scale | size._asdict() | evidence
 
+    test: dict[str, Any]
     for (random, log), log10_bfs in result.log10_bfs.items():
         planned = log10_bfs is result.planned
         for effect, log10_bf in log10_bfs.items():

@@ -35,6 +35,11 @@ def effect_name(effect: Iterable[str]) -> str:
     return " × ".join(map(factor_name, effect))
 
 
+def side_of(log10_bf: float) -> str:
+    """Whether a Bayes factor of 3 is reached `for` an effect or `against` it, or the question is `open`."""
+    return "for" if log10_bf > log10(3) else "against" if log10_bf < -log10(3) else "open"
+
+
 def sentence_case(text: str) -> str:
     return text if text.startswith("κ") else text[:1].upper() + text[1:]
 
