@@ -80,8 +80,8 @@ def batches(
         if len(items) > 1:
             # With nothing to swap to, a swap reports the target.
             items[1] = np.where(counts[rows] > 0, items[1], items[0])
-        real = present & ~np.isnan(items)
-        closeness = np.where(real, np.cos(items, out=items, where=real) - 1, NOWHERE)
+        closeness = np.subtract(np.cos(items, out=items), 1, out=items)
+        closeness[np.isnan(closeness) | ~present] = NOWHERE
         yield members, Batch(closeness, 1 / np.maximum(counts[rows], 1), present.astype(float))
 
 

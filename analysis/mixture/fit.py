@@ -70,7 +70,7 @@ def trial_posteriors(
     columns: Columns | None = None,
     remark: Remark = to_stderr,
 ) -> pd.DataFrame:
-    """The trials, with `posterior_target`, `posterior_nontarget` and `posterior_guess` under their group's fit.
+    """The trials, with `posterior_target`, `posterior_nontarget` and `posterior_guess` from their fit.
 
     The arguments are those of `fit_mixture`. A trial with no response gets NaN.
     """
@@ -89,7 +89,8 @@ def _fit(groups: Groups, components: int, intervals: bool, remark: Remark, progr
     others = groups.non_target_errors if components == 3 else None
     if others is not None and not others.shape[1]:
         remark(
-            f"No column holds non-targets, so two components were fitted. Name any with {how_to_name('non_targets')}."
+            f"No column holds non-targets, so two components were fitted. "
+            f"Name any with {how_to_name('non_targets')}."
         )
     return fit_cells(
         groups.errors, groups.cells, others, n_cells=len(groups), intervals=intervals, progress=progress

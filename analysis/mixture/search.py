@@ -59,7 +59,8 @@ def find_peaks(batch: Batch, depth: float = 0.0) -> Peaks:
     beside = point + np.sign(shift).astype(np.intp)
     log_kappa = LOG_KAPPAS[point] + np.abs(shift) * (LOG_KAPPAS[beside] - LOG_KAPPAS[point])
     start = weights[:, cell, point] + np.abs(shift) * (weights[:, cell, beside] - weights[:, cell, point])
-    return Peaks(cell, *climb(batch.take(cell), log_kappa, start))
+    peaks = batch if len(cell) == len(values) else batch.take(cell)
+    return Peaks(cell, *climb(peaks, log_kappa, start))
 
 
 def climb(batch: Batch, log_kappa: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:

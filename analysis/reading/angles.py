@@ -39,7 +39,7 @@ class Angles:
     def remark_on_missing(self, remark: Remark) -> None:
         if missing := int((self.analogue & ~self.answered).sum()):
             remark(
-                f"The response or the target is missing in {missing:,} of {count(self.analogue.sum(), 'trial')}. "
+                f"The response or target is missing in {missing:,} of {count(self.analogue.sum(), 'trial')}. "
                 "They are counted in n_missing, and left out of every estimate."
             )
 
@@ -69,7 +69,7 @@ def read_angles(table: pd.DataFrame, unit: str | None, columns: Columns | None, 
 
 
 def _set_sizes(table: pd.DataFrame, roles: Roles, non_targets: Floats, remark: Remark) -> Floats:
-    """Each row's set size. It also empties, in place, a filler such as 0 in the columns that a row does not use."""
+    """Each row's set size. It also empties, in place, a filler such as 0 beyond a row's last non-target."""
     if roles.set_size is None:
         return 1.0 + (~np.isnan(non_targets)).sum(axis=0) if len(non_targets) else np.full(len(table), np.nan)
     stated = numbers(table[roles.set_size])
@@ -148,6 +148,6 @@ def _refuse_codes(table: pd.DataFrame, values: Floats, names: list[str], *, rela
             negative = code < 0 <= rest.min() and marked.sum() > 1 and not relative
             if negative or (apart and abs(code) >= 99):
                 raise InputError(
-                    f"{place_of(table, int(marked.argmax()))}: {code:g} in column '{name}' looks like a code for "
-                    f"a missing value ({count(marked.sum(), 'row')}). Leave those cells empty."
+                    f"{place_of(table, int(marked.argmax()))}: {code:g} in column '{name}' looks like a "
+                    f"code for a missing value ({count(marked.sum(), 'row')}). Leave those cells empty."
                 )

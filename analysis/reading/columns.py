@@ -10,7 +10,7 @@ from ..errors import InputError, suggest
 from .table import PERSON, find_column, name_key
 
 Columns = Mapping[str, str | Sequence[str]]
-"""From a role, such as `response`, to the column (or for non-targets the columns) that the user names for it."""
+"""From a role, such as `response`, to the column or columns that the user names for it."""
 
 _FEATURE = "(?:ori|orient|orientation|col|colou?r|hue|ang|angle|dir|direction|val|value|feature)?"
 _UNIT = "(?:degs?|degrees|rads?|radians)?"
@@ -87,14 +87,15 @@ def find_roles(table: pd.DataFrame, columns: Columns | None = None) -> Roles:
     if not found["error"] and not (found["response"] and found["target"]):
         role = "target" if found["response"] else "response"
         raise InputError(
-            f"No column holds the {role}. The columns are: {', '.join(map(str, table.columns))}. Name it with "
-            f"{how_to_name(role)}, or name a column of errors with --column error=NAME."
+            f"No column holds the {role}. The columns are: {', '.join(map(str, table.columns))}. "
+            f"Name it with {how_to_name(role)}, or name a column of errors with --column error=NAME."
         )
     for role, names in found.items():
         numbers = {re.sub(r"\D", "", name) for name in names}
         if len(names) > 1 and (role not in PLURAL or (role not in named and len(numbers) < len(names))):
             raise InputError(
-                f"The {role.replace('_', ' ')} could be in any of {', '.join(names)}. Choose with {how_to_name(role)}."
+                f"The {role.replace('_', ' ')} could be in any of {', '.join(names)}. "
+                f"Choose with {how_to_name(role)}."
             )
     single = {role: next(iter(names), None) for role, names in found.items() if role not in PLURAL}
     return Roles(

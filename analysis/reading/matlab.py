@@ -17,7 +17,7 @@ BAYS = {"X": "response", "T": "target", "NT": "non_target"}
 
 
 def read_matlab(path: Path, named: list[str]) -> pd.DataFrame:
-    """Bare variables, a struct, or an array of structs, which the column `dataset` then numbers.
+    """Bare variables, a struct, or an array of structs, which the column `dataset` then names.
 
     A matrix becomes numbered columns, and a single value is repeated. `named` are variables that the user
     gave as the response or the error.
@@ -43,12 +43,15 @@ def read_matlab(path: Path, named: list[str]) -> pd.DataFrame:
         (table,) = found.values()
     else:
         table = pd.concat(found, names=["dataset"]).reset_index(level=0)
+        if not matching(table.columns, "participant"):
+            table["participant"] = table["dataset"]  # MemToolbox keeps one struct for each person.
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="trial"))
 
 
 def _datasets(value: Any, place: str, named: list[str]) -> Iterator[tuple[str, pd.DataFrame]]:
     if isinstance(value, Mapping):
-        fields = {BAYS.get(k, k): v for k, v in value.items()} if {"X", "T"} <= value.keys() else value
+        renamed = BAYS if {"X", "T"} <= value.keys() else {}
+        fields = {renamed.get(str(name), str(name)): field for name, field in value.items()}
         leads = [name for name in named if name in fields] or matching(fields, "error") + matching(
             fields, "response"
         )

@@ -41,11 +41,11 @@ def choose(
     kept = _without_withdrawn(kept, keep_withdrawn, remark)
     uncalibrated = [source for source in kept if not source.calibrated and not source.simulated]
     if 0 < len(uncalibrated) < len(kept):
-        mixed = f"{count(len(uncalibrated), 'session')} of {len(kept)} ran on an uncalibrated rig ({_people(uncalibrated)})"
+        mixed = f"Of {len(kept)} sessions, {len(uncalibrated)} had no calibration ({_people(uncalibrated)})"
         if not pool_uncalibrated:
             raise InputError(
-                f"{mixed}, so the colours differed. Name the folders of one kind, or pool them with "
-                "--pool-uncalibrated (in Python, pool_uncalibrated=True)."
+                f"{mixed}, so their colours differed. Name the folders of one kind, or pool calibrated and "
+                "uncalibrated rigs with --pool-uncalibrated (in Python, pool_uncalibrated=True)."
             )
         remark(f"{mixed}; pooled with the rest, as asked.")
     return kept

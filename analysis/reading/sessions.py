@@ -65,8 +65,8 @@ def load_sessions(
 ) -> list[Session]:
     """The sessions in these journals and folders that may be analysed together.
 
-    Given real and simulated sessions, it takes the real ones, or with `simulated` the others. `remark` is told
-    who was left out, and why.
+    Given real and simulated sessions, it takes the real ones, or with `simulated` the others. `remark` is
+    told who was left out, and why.
     """
     found = {source_of(session): session for session in read_journals(find_files(paths), remark)}
     if not found:

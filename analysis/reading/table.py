@@ -98,9 +98,14 @@ def _without_footer(table: pd.DataFrame) -> pd.DataFrame:
 
 def _as_ids(read: pd.Series, written: pd.Series) -> pd.Series:
     """IDs that are not plain whole numbers stay as they were written, since 1.1 and 1.10 are two people."""
+    text = interpret(written, as_text=True)
+    if read.isna().all():
+        return text  # Initials such as NA.
     if not pd.api.types.is_float_dtype(read):
         return read
-    return read.astype("Int64") if (read.dropna() % 1 == 0).all() else interpret(written, as_text=True)
+    return (
+        read.astype("Int64") if (read.dropna() % 1 == 0).all() and read.nunique() == text.nunique() else text
+    )
 
 
 def _gappy(column: pd.Series) -> type:
@@ -137,7 +142,7 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
                 skiprows=start + 1,
                 names=names,
                 index_col=False,
-                dtype=dict.fromkeys(labels, "category"),
+                dtype=dict.fromkeys(labels, object),
                 keep_default_na=False,
                 na_values={name: [""] if name in labels else ["", "NA", "NaN", "nan"] for name in names},
                 skip_blank_lines=False,
@@ -148,7 +153,8 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         cause = str(error).split("C error:")[-1].strip()
         raise InputError(
-            f"{path}: the rows do not match the header ({cause}). Look for a stray separator or quotation mark."
+            f"{path}: the rows do not match the header ({cause}). "
+            "Look for a stray separator or quotation mark."
         ) from None
     table.index += start + 2
     return table, decimal
@@ -160,7 +166,7 @@ def _read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
             shown = [page.title for page in book.book.worksheets if page.sheet_state == "visible"]
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(f"{path}: there is no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
-            pages = book.parse([sheet] if sheet else shown, header=None, dtype=str, na_filter=False)
+            pages = pd.read_excel(book, [sheet] if sheet else shown, header=None, dtype=str, na_filter=False)
     except (BadZipFile, KeyError, SyntaxError):
         raise InputError(
             f"{path}: this is not an xlsx workbook, or it is damaged or has a password."
@@ -168,7 +174,8 @@ def _read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
     tables = {name: page for name, page in pages.items() if min(page.shape) > 1} or pages
     if len(tables) > 1:
         raise InputError(
-            f"{path}: several sheets hold tables ({', '.join(tables)}). Name one with --sheet, or save it as CSV."
+            f"{path}: several sheets hold tables ({', '.join(tables)}). "
+            "Name one with --sheet, or save it as CSV."
         )
     # pandas gives no text for a cell such as #DIV/0!, which must not pass for an empty one.
     (cells,) = (page.fillna("#ERROR") for page in tables.values())
@@ -183,12 +190,12 @@ def _split(lines: list[str], separator: str) -> Rows:
 
 
 def _fit_of(separator: str, lines: list[str]) -> tuple[bool, bool]:
-    """Whether this separator splits most rows, and whether it also gives a header that is wide enough."""
+    """Whether this separator splits most rows under a header as wide, and failing that, the first row too."""
     rows = [row for row in _split(lines, separator) if any(row)]
     widths = [len(row) for row in rows[len(rows) // 2 :]] or [0]
     width = Counter(widths).most_common(1)[0][0]
     headed = any(len(row) >= width and _are_names(row) and len(_filled(row)) > 1 for row in rows)
-    return width > 1 and headed, separator == "," and width == 1
+    return width > 1 and headed, width > 1 and len(rows[0]) == width
 
 
 def _decimal_mark(cells: list[str]) -> str:

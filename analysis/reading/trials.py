@@ -10,7 +10,7 @@ import pandas as pd
 from ..circular import wrap
 from ..errors import InputError
 from ..journal import ENROLMENT
-from ..remarks import Remark, count, no_remark, to_stderr
+from ..remarks import Remark, no_remark, to_stderr
 from .angles import Angles, read_angles
 from .columns import OWN, Columns
 from .matlab import read_matlab
@@ -37,8 +37,8 @@ def read_trials(
 ) -> pd.DataFrame:
     """One row for each trial, from folders of sessions, journals, CSV, TSV, xlsx or MATLAB files.
 
-    Another lab's angles become `target_deg`, `non_target_1_deg`…, `response_deg`, `error_deg` and `period_deg`.
-    `participant` and `set_size` are added where the file holds them by other names, and all else is kept.
+    Another lab's angles become `target_deg`, `non_target_1_deg`…, `response_deg` and `error_deg`, with their
+    `period_deg`. `participant` and `set_size` are added where they have other names. All else is kept.
 
     Args:
         unit: `degrees`, `degrees_180`, `radians` or `radians_pi`, where the data do not settle it.
@@ -51,7 +51,7 @@ def read_trials(
         remark: is told what was inferred, and what was left out.
     """
     if isinstance(paths, pd.DataFrame):
-        return standardise(paths, unit, columns, remark)
+        return _with_missing_counted(standardise(paths, unit, columns, remark), remark)
     files = find_files(paths)
     if any(file.name == ENROLMENT for file in files):
         raise InputError(f"{ENROLMENT} holds no trials. Name the study's folder.")
@@ -84,7 +84,10 @@ def read_trials(
         tables.insert(0, in_order(pd.concat(chosen).infer_objects()))
     if not any(len(table) for table in tables):
         raise InputError(f"{files[0]}: no trial has been completed yet.")
-    trials = pd.concat(tables, ignore_index=True)
+    return _with_missing_counted(pd.concat(tables, ignore_index=True), remark)
+
+
+def _with_missing_counted(trials: pd.DataFrame, remark: Remark) -> pd.DataFrame:
     read_angles(trials, None, None, no_remark).remark_on_missing(remark)
     return trials
 
@@ -169,7 +172,7 @@ def _labelled(tables: dict[Path, pd.DataFrame], same_people: bool, remark: Remar
     apart = shared and not same_people and not all("study" in table for table in kept.values())
     if apart:
         remark(
-            f"{count(shared, 'ID')} recur in these files, so each file counts as a study with its own people. "
+            "The same IDs are in several files, so each file counts as a study with its own people. "
             "If an ID is the same person in every file, use --same-people."
         )
     labels = ("file", "participant", "study") if apart else ("file", "participant")

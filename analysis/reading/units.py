@@ -61,15 +61,16 @@ def settle_unit(given: str | None, values: Floats, errors: Floats, names: list[s
     if given is None:
         if inferred is None:
             raise InputError(
-                f"The unit of {', '.join(names)} is not settled: the values run from {low:.4g} to {high:.4g}, "
-                f"{doubt}. Give --unit (in Python, unit=): degrees, degrees_180, radians or radians_pi."
+                f"The unit of {', '.join(names)} is not settled: the values run from {low:.4g} to "
+                f"{high:.4g}, {doubt}. Give --unit (in Python, unit=): degrees, degrees_180, radians or "
+                "radians_pi."
             )
         remark(f"Inferred {inferred.words} (--unit {inferred.name}) from values of {low:.4g} to {high:.4g}.")
         return inferred
     unit = named_unit(given)
-    if inferred is not None and inferred != unit and varied:
+    if inferred is not None and inferred != unit:
         looks = f"the values run from {low:.4g} to {high:.4g}, which looks like --unit {inferred.name}"
-        if inferred.in_degrees != unit.in_degrees:
+        if varied and inferred.in_degrees != unit.in_degrees:
             raise InputError(f"The unit was given as {unit.name}, but {looks}.")
         remark(
             f"Took the unit as {unit.name}, as asked, but {looks}. Check it: every estimate depends on it."

@@ -70,7 +70,7 @@ def _typed(cells: list[str], decimal: str) -> pd.api.extensions.ExtensionArray |
 
 
 def _respell(cells: list[str], decimal: str) -> list[str]:
-    """Numbers with a plain minus and a decimal point. Those such as `1,234` stay, unless others settle them."""
+    """Numbers with a plain minus and a decimal point. `1,234` is no number, unless others settle it."""
     cells = [cell.replace("−", "-") for cell in cells]
     other = "." if decimal == "," else ","
     marked = [cell for cell in cells if other in cell]

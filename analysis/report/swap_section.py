@@ -56,8 +56,9 @@ def _cautions(individuals: pd.DataFrame) -> Iterator[Text]:
     found = {reason: individuals["flags"].str.contains(flag).sum() for flag, reason in reasons.items()}
     if raised := [f"{reason} ({number})" for reason, number in found.items() if number]:
         yield Text(
-            f"Flagged among the {len(individuals)} estimates for a participant and a set size: {'; '.join(raised)}. "
-            "The table of individuals marks each. Only withheld estimates are left out of the means."
+            f"Flagged among the {len(individuals)} estimates for a participant and a set size: "
+            f"{'; '.join(raised)}. The table of individuals marks each. Only withheld ones are left out of "
+            "the means."
         )
 
 
@@ -91,7 +92,7 @@ def _tables(study: SwapStudy, prefix: str) -> Iterator[Table]:
     )
     yield Table(f"{prefix}swaps_checks", caption, checks, keys(checks).assign(**shown))
     captions = {
-        "growth": "Swaps against the number of non-targets. A positive delta_aic favours the gamma over the line.",
+        "growth": "Swaps against non-targets. A positive delta_aic favours the gamma over the line.",
         "neighbours": "Swaps by nearest-neighbour rank.",
         "individuals": "Swap estimates for each participant and set size.",
         "distributions": "The distributions in the figures below.",
@@ -110,15 +111,16 @@ def _charts(study: SwapStudy, levels: pd.Series, name: str) -> Iterator[Chart]:
     means, curves, neighbours = own(study.means), own(study.distributions), own(study.neighbours)
     yield Chart(
         f"{name}_by_set_size",
-        "Swaps by set size (after Bays, 2016, Figs 4 and 5). Faint dots are participants. Maximum likelihood is "
-        "a share of the non-uniform responses. Dashes, given three set sizes above 1, are cumulative gammas.",
+        "Swaps by set size (after Bays, 2016, Figs 4 and 5). Faint dots are participants. Maximum "
+        "likelihood is a share of the non-uniform responses. Dashes, given three set sizes above 1, are "
+        "cumulative gammas.",
         partial(figures.growth_figure, means, own(study.individuals), own(study.growth)),
     )
     yield Chart(
         f"{name}_method",
-        f"How swaps are taken out, at set size {means['set_size'].max():g} (after Fig 3). Swaps make the bump about "
-        "the non-targets, and adding it to the target's peak restores them. Spacing between items digs a dip "
-        "there, for which the third panel is corrected.",
+        f"How swaps are taken out, at set size {means['set_size'].max():g} (after Fig 3). Swaps "
+        "make the bump about the non-targets, and adding it to the target's peak restores them. Spacing "
+        "between items digs a dip there, for which the third panel is corrected.",
         partial(figures.method_figure, curves),
     )
     yield Chart(
@@ -150,7 +152,8 @@ def _charts(study: SwapStudy, levels: pd.Series, name: str) -> Iterator[Chart]:
     if len(neighbours) and neighbours["rank"].max() > 1:
         yield Chart(
             f"{name}_neighbours",
-            "The chance of reporting a given non-target, by its rank in distance from the probed item (after Fig 9).",
+            "The chance of reporting a given non-target, by its rank in distance from the probed item "
+            "(after Fig 9).",
             partial(figures.neighbour_figure, neighbours[neighbours["set_size"] > 2]),
         )
 

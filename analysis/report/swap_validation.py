@@ -27,7 +27,7 @@ def _draw(results: pd.DataFrame) -> Figure:
         for marker, (truth, sets) in zip("^vD", own.groupby("p_swap_true"), strict=True):
             ax.axhline(truth, color=GREY, linewidth=0.6, linestyle=":")
             for index, method in enumerate(METHODS):
-                ax.plot(sets.groupby("trials")[method].mean(), **series(index) | {"marker": marker})
+                ax.plot(sets.groupby("trials")[method].mean(), marker=marker, color=series(index)["color"])
         ax.set_xscale("log")
         ax.minorticks_off()
         ax.set_xticks(TRIALS, map(str, TRIALS))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..circular import Floats
 from ..progress import Progress
-from .resultants import Sample, centred_second, unmix, weight
+from .resultants import Sample, centred_second, terms_of, unmix, weight
 
 # The estimates depend on sums alone. So beyond this many trials, bundles of them are resampled instead.
 MAX_BUNDLES = 256
@@ -18,11 +18,10 @@ def bootstrap_intervals(sample: Sample, resamples: int, seed: int, progress: Pro
     @lru_cache(maxsize=64)
     def draws(bundles: int, others: int) -> Floats:
         # Keyed by size, so that a cell's interval does not depend on which other cells are analysed.
-        picks = np.random.default_rng([seed, bundles, others]).integers(bundles, size=(bundles, resamples))
-        counts = np.bincount((picks * resamples + np.arange(resamples)).ravel(), minlength=picks.size)
+        picks = np.random.default_rng([seed, bundles, others]).integers(bundles, size=(resamples, bundles))
+        counts = np.bincount((picks + bundles * np.arange(resamples)[:, None]).ravel(), minlength=picks.size)
         return counts.reshape(picks.shape).astype(float)
 
-    terms = np.vstack([sample.terms(1), sample.terms(2)])
     members = np.split(np.argsort(sample.strata, kind="stable"), np.cumsum(sample.sizes)[:-1])
     limits = np.full((3, 2, len(sample.n)), np.nan)
     starts = np.searchsorted(sample.cell_of, np.arange(len(sample.n) + 1))
@@ -30,9 +29,13 @@ def bootstrap_intervals(sample: Sample, resamples: int, seed: int, progress: Pro
         totals = np.zeros((3, resamples), dtype=complex)
         for stratum in range(starts[cell], starts[cell + 1]):
             size, others, spaced = sample.sizes[stratum], sample.others[stratum], sample.spaced[stratum]
-            own = terms[:, members[stratum]]
+            about_target, about_others = (z[members[stratum]] for z in sample.phasors)
+            own = np.vstack(
+                [terms_of(about_target, about_others), terms_of(about_target**2, about_others**2)]
+            )
             parts = _bundled(np.vstack([own.real, own.imag, np.ones(size)]))
-            drawn = parts @ draws(parts.shape[1], int(others))
+            # A matrix product would start threads, which on a busy machine cost more than the work.
+            drawn = np.vecdot(parts[:, None], draws(parts.shape[1], int(others)))
             means = (drawn[:8] + 1j * drawn[8:16]) * (1 / drawn[16])
             totals[:2] += size * np.array(unmix(means[:4], others, spaced))
             totals[2] += size * unmix(means[4:], others, spaced)[0]

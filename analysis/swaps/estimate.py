@@ -34,13 +34,13 @@ def estimate_swaps(
     remark: Remark = to_stderr,
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
-    """Each group's swap rate, and the spread of its errors without swaps. docs/fitting.md defines the columns.
+    """Each group's swap rate, and its errors' spread without swaps. docs/fitting.md defines the columns.
 
     Args:
         trials: from `read_trials`, or any DataFrame whose columns it would recognise.
         by: the columns that define a group. Without them, all trials form one.
         unit, columns: as for `read_trials`.
-        spacing: when to correct for spacing between items: `auto` (where the data show it), `always` or `never`.
+        spacing: when to correct for spacing between items: `auto` (where it shows), `always` or `never`.
         bootstrap: the resamples behind each 95% interval, or 0 for no intervals.
         seed: of the resampling.
     """
@@ -102,12 +102,13 @@ def sample_of(
         cause = f"at least {least:.3g}° apart" if least >= 0.5 else "not drawn independently"
         effect = "left uncorrected, as asked, and is biased" if spacing == "never" else "corrected for that"
         remark(
-            f"Items are {cause} in {spaced.sum():,} of {count(len(groups), 'group')}. Every estimate is {effect}."
+            f"Items are {cause} in {spaced.sum():,} of {count(len(groups), 'group')}. "
+            f"Every estimate is {effect}."
         )
     if spacing == "auto" and (lopsided & ~spaced).any():
         remark(
-            "The same displays recur, so their chance imbalance shifts everyone's estimates alike, and tests over "
-            "participants overstate the evidence. To correct for it, use huelab swaps --spacing always."
+            "The same displays recur, so their chance imbalance shifts everyone's estimates alike, and tests "
+            "over participants overstate the evidence. To correct for it, use huelab swaps --spacing always."
         )
     if spacing != "never":
         sample.correct_spacing(spaced | (spacing == "always"))

@@ -66,7 +66,7 @@ def fit_growth(non_targets: Floats, p_swap: Floats, n: Floats) -> dict[str, floa
 
     # The curve is flat over most of its parameters' range, so the search starts from the best of a grid.
     bounds = np.log([[0.05, 0.01], [200, 1e6]])
-    grid = np.stack(np.meshgrid(*np.linspace(*bounds, 32)[1:-1].T), axis=-1).reshape(-1, 2)
+    grid = np.stack(np.meshgrid(*np.linspace(bounds[0], bounds[1], 32)[1:-1].T), axis=-1).reshape(-1, 2)
     start = min(grid, key=lambda logs: np.square(residuals(logs)).sum())
     best = least_squares(residuals, start, bounds=bounds, xtol=1e-12, ftol=1e-12, gtol=1e-12)
     slope = np.sum(n * non_targets * p_swap) / np.sum(n * non_targets**2)

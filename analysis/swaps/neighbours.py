@@ -10,7 +10,7 @@ SAME_DEG = 0.05
 
 
 def neighbour_ranks(target_location_deg: Floats, non_target_locations_deg: Floats) -> Integers:
-    """[trial, non-target]: 1 for the nearest of the items shown, 2 for the next, 3 for the rest, 0 if unknown.
+    """[trial, non-target]: 1 for the nearest item shown, 2 for the next, 3 for the rest, 0 if unknown.
 
     Items at one distance share a rank, and empty places between items do not count.
     """

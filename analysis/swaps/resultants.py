@@ -67,7 +67,7 @@ def centred_second(first: Complex, second: Complex) -> Floats:
 
 
 def kurtosis(resultant: Floats, second: Floats) -> Floats:
-    """Fisher's (1993) circular kurtosis, which is near 0 for a von Mises. NaN for a resultant of 1 or more."""
+    """The circular kurtosis, which is near 0 for a narrow von Mises. NaN for a resultant of 1 or more."""
     return np.asarray((second - resultant**4) / np.where(resultant < 1, 1 - resultant, np.nan) ** 2)
 
 

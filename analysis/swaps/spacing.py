@@ -43,7 +43,7 @@ def detect_spacing(sample: Sample, targets: Floats, pools: Iterable[Integers] = 
     means = sample.means(1)
     cosines = sample.sizes * np.stack([means[2], (means[3] - sample.others) / 2])
     groupings = [np.zeros(strata, dtype=np.intp), sample.others, sample.cell_of, np.arange(strata)]
-    dependent, lopsided = np.zeros((2, strata), dtype=bool)
+    dependent, lopsided = np.zeros(strata, dtype=bool), np.zeros(strata, dtype=bool)
     for pool in [*groupings, *(codes[sample.cell_of] for codes in pools)]:
         size = pool.max(initial=0) + 1
         number, gap = sums(pairs, pool, size).real, np.minimum(_least(gaps, pool, size), np.pi)
@@ -53,8 +53,8 @@ def detect_spacing(sample: Sample, targets: Floats, pools: Iterable[Integers] = 
         dependent |= (evidence > SURPRISE).any(axis=0)[pool]
         lopsided |= (aligned > SURPRISE * np.maximum(number, 1)).any(axis=0)[pool]
     cells = len(sample.n)
-    spaced, lopsided = sums(np.stack([dependent, lopsided]) * sample.others, sample.cell_of, cells).real > 0
-    return Detected(spaced, _least(gaps, sample.cell_of, cells).min(axis=0), lopsided)
+    found = sums(np.stack([dependent, lopsided]) * sample.others, sample.cell_of, cells).real > 0
+    return Detected(found[0], _least(gaps, sample.cell_of, cells).min(axis=0), found[1])
 
 
 def _repeats(targets: Floats, offsets: Floats) -> Integers:

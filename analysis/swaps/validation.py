@@ -66,7 +66,7 @@ def summarise_validation(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def hellinger(shares: Floats, means: Floats, kappas: Floats) -> Floats:
-    """The distance from each mixture, given as [data set, part], to the zero-mean von Mises of its variance."""
+    """The distance from each mixture, as [data set, part], to the zero-mean von Mises of its variance."""
     angles = np.linspace(-np.pi, np.pi, 360, endpoint=False)
     mixture = (shares[..., None] * von_mises_pdf(angles - means[..., None], kappas[..., None])).sum(axis=1)
     matched = von_mises_pdf(angles, kappa_from_resultant(_resultant(shares, means, kappas))[:, None])
@@ -82,7 +82,7 @@ def _von_mises(size: int) -> Floats:
 
 
 def _arbitrary(rng: np.random.Generator, size: int) -> Floats:
-    """[share, mean or κ; data set; part]: 1 to 4 random von Mises, redrawn until the circular SD is at most 1."""
+    """[share, mean or κ; data set; part]: 1 to 4 von Mises, redrawn until the circular SD is at most 1."""
     used = np.arange(PARTS) < rng.integers(1, PARTS + 1, (size, 1))
     shape = np.empty((3, size, PARTS))
     wide = np.ones(size, dtype=bool)
