@@ -45,7 +45,8 @@ def _options(study: Study) -> tuple[list[Levels], list[list[Levels]], list[list[
 
 
 def cell_count(study: Study) -> int:
-    return math.prod(map(len, _options(study)))
+    groups, session_orders, part_orders = _options(study)
+    return len(groups) * len(session_orders) * len(part_orders)
 
 
 def cell(study: Study, number: int) -> Cell:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from pydantic import ValidationError
 
 from ..analysis.errors import InputError, suggest
-from ..analysis.schema import Schema
+from ..analysis.schema import Schema, explain
 from ..tasks.rig import Rig
 from ..tasks.study import Study
 from .simulation.observer import Observer
@@ -56,33 +56,19 @@ def read_settings(model: type[Settings], path: Path) -> Settings:
         line = f"\n    {text.splitlines()[int(place[1]) - 1].strip()}" if place else ""
         raise InputError(f"{path}: this is not valid TOML: {error}{line}") from None
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error)}") from None
-
-
-def _explain(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    # pydantic adds the alternative that it tried to the path, such as `tuple[...]`; no key looks like that.
-    keys = [f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in problem["loc"]]
-    place = "".join(
-        key for key in keys if re.fullmatch(r"\[\d+\]|\.(?!constrained-|(bool|int|float|str)$)[\w-]+", key)
-    )
-    cause = problem["msg"].removeprefix("Value error, ")
-    if problem["type"] == "missing":
-        cause = "this key is missing"
-    elif problem["type"] != "value_error":
-        cause = f"{cause.replace('Input', 'the value')}, but is {problem['input']!r:.60}"
-    return ": ".join(filter(None, [place.lstrip("."), cause])) + ("" if cause.endswith((".", "?")) else ".")
+        raise InputError(f"{path}: {explain(error)}") from None
 
 
 def load_study(name: str) -> Study:
     return read_settings(Study, locate("study", name))
 
 
-def load_observer(name: str, study: Study) -> Observer:
+def load_observer(name: str, *studies: Study) -> Observer:
     path = locate("observer", name)
     observer = read_settings(Observer, path)
     try:
-        observer.check_against(study)
+        for study in studies:
+            observer.check_against(study)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     return observer

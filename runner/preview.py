@@ -33,7 +33,7 @@ def write_previews(layout: Layout, out: Path, progress: Progress = no_progress) 
     groups = {"pages": list(_pages(layout))}
     groups |= {condition.label: _trial_scenes(stage_set) for condition, stage_set in layout.sets.items()}
     out.mkdir(parents=True, exist_ok=True)
-    rows = []
+    rows: list[tuple[str, list[Image.Image]]] = []
     for number, (label, scenes) in enumerate(groups.items()):
         stem = f"{number:02}_" + re.sub(r"[^\w.-]+", "_", label.replace(" = ", "-"))[:150]
         tiles = []

@@ -15,7 +15,7 @@ from .booking import check_comparable, check_unchanged, next_session
 from .checks import Check, desk_checks, refuse_failures, tracker_checks, window_checks
 from .counterbalance import cell_count
 from .devices.inputs import MouseGaze
-from .devices.window import Window, clock, no_pauses, open_window
+from .devices.window import Window, no_pauses, open_window
 from .enrolment import check_participant, enrol, people_in
 from .folders import StudyFolder
 from .ledger import Ledger
@@ -93,13 +93,13 @@ def _devices(request: Request, layout: Layout, schedule: Schedule, window: Windo
     """Without the EyeLink, which joins once there is a journal to note its files in; and the source of gaze."""
     devices = Devices(window, window.pointer, window.keys)
     if request.autopilot:
-        person = SimulatedParticipant(request.autopilot, layout, schedule, clock, glide_s=window.frame_s)
+        person = SimulatedParticipant(request.autopilot, layout, schedule, window.now, glide_s=window.frame_s)
         window.pointer.unplug()
         return replace(devices, pointer=person, gaze=person.eyes, listeners=(person,)), "simulated"
     kind = request.rig.tracker.kind if request.rig.tracker else "none"
     if kind == "mouse":
-        window.native.mouseVisible = True
-        devices = replace(devices, gaze=MouseGaze(window.pointer, clock))
+        window.show_system_pointer()
+        devices = replace(devices, gaze=MouseGaze(window.pointer, window.now))
     return devices, kind
 
 

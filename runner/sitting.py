@@ -17,6 +17,7 @@ from .schedule import Schedule, Slot
 
 _REMINDER_MS, _GOODBYE_MS = 1000, 2000
 _TIMING_ABORTS_BEFORE_NOTICE = 5
+_NO_DATA = "The eye tracker is not sending data. Check its cable and its host."
 _KEYS = "Space: go on.  Esc: quit, losing nothing."
 
 
@@ -129,9 +130,7 @@ class Sitting:
             "fixation_break": self._text.fixation_break,
             "no_fixation": self._text.fixation_break,
             "blink": self._text.blink,
-            "tracker_lost": self._notice(
-                "The eye tracker is not sending data. Check its cable and its host."
-            ),
+            "tracker_lost": f"{self._text.wait}\n\n{_NO_DATA}\n\n{_KEYS}",
             "paused": self._notice("Paused."),
         }.get(cause, "")
 
@@ -179,18 +178,24 @@ class Sitting:
             self._with_link(self._tracker.calibrate)
 
     def _with_link(self, action: Callable[[], None]) -> None:
-        while True:
-            try:
-                return action()
-            except Abort as abort:
-                if abort.cause != "tracker_lost":
-                    raise
-            self._pages.put_up(self._words_for("tracker_lost"))
+        while not self._link_held(action):
             self._restore_link()
 
     def _restore_link(self) -> None:
-        self._pages.await_reply(calibrate=lambda: None)
-        if tracker := self._tracker:
-            self._with_link(tracker.reconnect)
+        """Go on from the notice of a lost link, which is on the screen."""
+        while True:
+            self._pages.await_reply()
+            tracker = self._tracker
             # The participant has had time to move, and a host that was restarted has lost its calibration.
-            self._calibrate()
+            if not tracker or (self._link_held(tracker.reconnect) and self._link_held(tracker.calibrate)):
+                return
+
+    def _link_held(self, action: Callable[[], None]) -> bool:
+        try:
+            action()
+        except Abort as abort:
+            if abort.cause != "tracker_lost":
+                raise
+            self._pages.put_up(self._words_for(abort.cause))
+            return False
+        return True

@@ -1,6 +1,7 @@
 """A new study's folder, made from an existing study."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import tomlkit
@@ -15,13 +16,14 @@ def start_study(folder: Path, source: str) -> list[Path]:
     """The copy gets the folder's name, so that its sessions are never taken for the original's."""
     study_path = locate("study", source)
     study = read_settings(Study, study_path)
-    name = re.sub(r"[^A-Za-z0-9_-]+", "-", folder.resolve().name).strip("-_")[:40] or "study"
+    unaccented = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^\w-]+", "-", unaccented).strip("-_")[:40] or "study"
     copy = tomlkit.parse(read_text(study_path))
     copy["name"], copy["rig"] = check_name(name), "rig.toml"
     if "analyses" in copy:
         # A comparison with another study belongs to the original.
         for index in reversed([i for i, analysis in enumerate(study.analyses) if analysis.studies]):
-            del copy["analyses"][index]  # type: ignore[union-attr]
+            del copy["analyses"][index]
     texts = {
         folder / "study.toml": tomlkit.dumps(copy),
         folder / "rig.toml": read_text(locate("rig", study.rig or "desktop", beside=study_path.parent)),

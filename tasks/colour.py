@@ -58,7 +58,7 @@ def colour_space(rig: Rig) -> ColourSpace:
     else:
         srgb = colour.RGB_COLOURSPACES["sRGB"]
         primaries, black = colour.normalised_primary_matrix(srgb.primaries, srgb.whitepoint), np.zeros(3)
-        curves = np.tile(colour.models.eotf_sRGB(_LEVELS / 255), (3, 1))
+        curves = np.tile(colour.models.eotf_sRGB(_LEVELS / 255), (3, 1)).astype(float)
     if rig.white_point == "screen":
         return ColourSpace(primaries, black, curves, black + primaries.sum(axis=1))
     named = colour.CCS_ILLUMINANTS["CIE 1931 2 Degree Standard Observer"]

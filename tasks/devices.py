@@ -32,6 +32,9 @@ class Display(Protocol):
     @property
     def frame_s(self) -> float: ...
 
+    def now(self) -> float:
+        """The clock that flips and pointer events are timed by, in seconds."""
+
     def prepare(self, scenes: Iterable[Scene]) -> None:
         """Do now whatever slow work these scenes need."""
 

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from ..analysis.errors import suggest
 from ..analysis.names import check_name
@@ -19,6 +19,9 @@ Pages = Annotated[str, Field(max_length=3000)]
 
 class TrialSettings(Schema):
     """Any of these can be a factor."""
+
+    # A level must be one value in the table, so neither "4" nor true may pass for a number.
+    model_config = ConfigDict(strict=True)
 
     task: Literal["analogue", "2afc"] = "analogue"
     timing: Literal["sync", "async"] = "async"

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 from ..analysis.errors import suggest
 from ..analysis.names import check_name
 from ..analysis.plan import Analysis
-from ..analysis.schema import Schema, refuse_unknown
+from ..analysis.schema import Schema, explain, refuse_unknown
 from .columns import is_trial_column
 from .settings import FixationSettings, Name, Pages, PsiSettings, Texts, TrialSettings
 
@@ -160,11 +160,9 @@ class Study(Schema):
             try:
                 settings = TrialSettings(**self.trial.model_dump() | chosen)
             except ValidationError as error:
-                first = error.errors()[0]
-                cause = first["msg"].removeprefix("Value error, ")
-                raise ValueError(": ".join([place, *map(str, first["loc"]), cause])) from None
-            if cause_of_failure := settings.impossibility():
-                raise ValueError(f"{place}: {cause_of_failure}")
+                raise ValueError(f"{place}: {explain(error)}") from None
+            if cause := settings.impossibility():
+                raise ValueError(f"{place}: {cause}")
             yield Condition(part, levels, settings)
 
     @model_validator(mode="after")

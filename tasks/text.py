@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,41 +44,44 @@ def _set_type(text: Text) -> NDArray[np.uint8]:
     from matplotlib.backends.backend_agg import RendererAgg
 
     font = fonts_for(text.words, text.font)
+    font.set_size(text.height)
     ruler = RendererAgg(1, 1, dpi=72)
 
-    def width(line: str) -> float:
-        return float(ruler.get_text_width_height_descent(line, font, ismath=False)[0])
+    @cache
+    def ems(piece: str) -> float:
+        return float(ruler.get_text_width_height_descent(piece, font, ismath=False)[0]) / text.height
 
     height = text.height
     while True:
-        font.set_size(height)
-        lines = [
-            line for paragraph in text.words.split("\n") for line in _wrap(paragraph, width, text.box[0])
-        ]
+        lines = [line for each in text.words.split("\n") for line in _wrap(each, ems, text.box[0] / height)]
         if (len(lines) + 1) * height * _LINE_PITCH <= text.box[1] or height < 4:
             break
         height *= 0.9
+    widths = [ems(line) * height for line in lines]
+    font.set_size(height)
     pitch = height * _LINE_PITCH
     across, down = (
-        2 * math.ceil(max(map(width, lines)) / 2 + height),
+        2 * math.ceil(max(widths) / 2 + height),
         2 * math.ceil((len(lines) + 1) * pitch / 2),
     )
     page = RendererAgg(across, down, dpi=72)
-    for number, line in enumerate(lines, 1):
+    for number, (line, width) in enumerate(zip(lines, widths, strict=True), 1):
         baseline = number * pitch + 0.35 * height
-        page.draw_text(page.new_gc(), (across - width(line)) / 2, baseline, line, font, angle=0)
+        page.draw_text(page.new_gc(), (across - width) / 2, baseline, line, font, angle=0)
     return white(np.asarray(page.buffer_rgba())[..., 3])
 
 
-def _wrap(paragraph: str, width: Callable[[str], float], limit: float) -> Iterator[str]:
-    line = ""
+def _wrap(paragraph: str, ems: Callable[[str], float], limit: float) -> Iterator[str]:
+    line, used = "", 0.0
     for word in re.findall(r"\S+\s*", paragraph):
         # Chinese, Japanese and Thai put no spaces between words.
-        for piece in [word] if width(word) <= limit else _letters(word):
-            if line and width((line + piece).rstrip()) > limit:
+        for piece in [word] if ems(word.rstrip()) <= limit else _letters(word):
+            # A letter's ink is narrower than the room that it takes, so measure it between two others.
+            room = ems(f"|{piece}|") - ems("||")
+            if line and used + room > limit:
                 yield line.rstrip()
-                line = ""
-            line += piece
+                line, used = "", 0.0
+            line, used = line + piece, used + room
     yield line.rstrip()
 
 
@@ -95,14 +98,14 @@ def _letters(word: str) -> list[str]:
 
 def fonts_for(words: str, preferred: str | None) -> "FontProperties":
     """The preferred font, then as many of this machine's others as the letters need."""
-    from matplotlib import font_manager
+    from matplotlib import font_manager, get_cachedir
 
     manager = font_manager.fontManager
     installed = sorted({font.name for font in manager.ttflist if not font.name.startswith("Last Resort")})
     if preferred and preferred not in installed:
         raise InputError(f"text.font: '{preferred}' is not installed. {suggest(preferred, installed)}")
     missing = {letter for letter in words if unicodedata.category(letter)[0] not in "CZ"}
-    families = []
+    families: list[str] = []
     for family in [
         preferred or _DEFAULT_FONT,
         _DEFAULT_FONT,
@@ -114,8 +117,6 @@ def fonts_for(words: str, preferred: str | None) -> "FontProperties":
             missing -= found
         if not missing:
             return font_manager.FontProperties(family=families)
-    from matplotlib import get_cachedir
-
     raise InputError(
         f"no font on this machine has the letters {' '.join(sorted(missing)[:8])}. Install one (Noto has every "
         f"script), then delete the list of fonts in {get_cachedir()}."

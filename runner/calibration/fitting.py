@@ -1,6 +1,7 @@
 """The model of a screen that readings give, and how well it holds."""
 
 import datetime
+from typing import Any
 
 import colour
 import numpy as np
@@ -93,7 +94,7 @@ def model_errors(calibration: Calibration, readings: Readings) -> pd.Series:
 
 def colours_to_verify(layout: Layout) -> pd.DataFrame:
     """Some hues round each of a study's wheels, and its backgrounds: what they should be, and what is sent."""
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for circle in dict.fromkeys(Circle.of(condition.settings) for condition in layout.study.conditions):
         rows.append(("background", *circle.background))
         if circle.chroma_radius:

@@ -1,3 +1,84 @@
+"""Commands for planning a sample: power, and the observer file that it rests on."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ...analysis.errors import InputError
+from .console import comma_list, progress_bar, remark
+from .estimates import Column, Paths, Simulated, Unit, named_columns
+from .options import ObserverName, RigName, Seed
+
 app = typer.Typer()
+
+
+@app.command()
+def power(
+    studies: Annotated[
+        list[str],
+        typer.Argument(metavar="STUDY...", help="A study; or several, for the analyses that compare them."),
+    ],
+    participants: Annotated[str, typer.Option(metavar="10,20,40", help="The sample sizes, for each study.")],
+    trials: Annotated[
+        str | None,
+        typer.Option(metavar="25,50", help="Trials for each condition, or shares of the planned: 50%,100%."),
+    ] = None,
+    observer: ObserverName = "tomic2024",
+    replicates: Annotated[int, typer.Option(min=1, help="Simulated runs of the study.")] = 200,
+    seed: Seed = 1,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a page, tables and curves here.")
+    ] = None,
+    rig: RigName = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Processes. By default, one for each core.")] = None,
+    dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+) -> None:
+    """Estimate the chance that each planned effect reaches a Bayes factor of 3 or 10, for or against."""
+    from ...analysis.tables import write_csv
+    from ..files import load_layout, load_observer
+    from ..power.study import estimate_power, on_cluster
+
+    if not all(size.isdecimal() for size in comma_list(participants)):
+        raise InputError(f"--participants: '{participants}' is not a list of sample sizes, such as 10,20,40.")
+    layouts = [load_layout(study, rig, unnamed_rig="desktop") for study in studies]
+    model = load_observer(observer, *(layout.study for layout in layouts))
+    if out:
+        out.mkdir(parents=True, exist_ok=True)  # so that a bad folder shows before the long wait
+    with on_cluster(dask), progress_bar("Simulating") as progress:
+        result = estimate_power(
+            layouts,
+            model,
+            [int(size) for size in comma_list(participants)],
+            trials=comma_list(trials),
+            replicates=replicates,
+            seed=seed,
+            jobs=jobs or -1,
+            progress=progress,
+        )
+    for name, why in result.not_run.items():
+        remark(f"Not run: {name}. {why}")
+    if out is None:
+        write_csv(result.effects if len(result.effects) else result.recovery, None)
+        return
+    from ..power.page import write_power_page
+
+    with progress_bar("Drawing") as progress:
+        page = write_power_page(result, model.name, replicates, out, progress)
+    print(page)
+
+
+@app.command()
+def observer(
+    paths: Paths,
+    out: Annotated[Path | None, typer.Option(metavar="F.toml", help="By default, standard output.")] = None,
+    unit: Unit = None,
+    column: Column = None,
+    simulated: Simulated = False,
+) -> None:
+    """Write an observer file from one study's pilot data, for `power` and `simulate`."""
+    from ..simulation.pilot import write_observer
+
+    write_observer(
+        paths, out, {"unit": unit, "columns": named_columns(column), "simulated": simulated}, remark
+    )

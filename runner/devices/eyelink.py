@@ -1,8 +1,7 @@
 """An EyeLink during a sitting: its set-up, its samples, and the messages that Data Viewer reads."""
 
 import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -12,7 +11,8 @@ from ...tasks.devices import Abort, Attempt, Devices, GazeSample, Listener
 from ...tasks.layout import Layout, StageSet
 from ...tasks.rig import TrackerSettings
 from ...tasks.scene import Scene
-from .eyelink_files import EdfFiles, connect
+from .eyelink_files import EdfFiles
+from .eyelink_link import Link
 from .eyelink_setup import SetupScreen
 
 _SILENCE_S = 0.1
@@ -30,20 +30,19 @@ def _link_errors() -> Iterator[None]:
 
 
 class EyeLink(Listener):
-    """`link` is an open pylink.EyeLink. Whoever opened it closes it, after `finish`."""
+    """Whoever opened the link closes it, after `finish`."""
 
     def __init__(
         self,
-        link: Any,
+        link: Link,
         settings: TrackerSettings,
         layout: Layout,
         devices: Devices,
         files: EdfFiles,
-        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
-        self.link, self._settings, self._screen = link, settings, layout.screen
-        self._files, self._clock = files, clock
-        self._setup = SetupScreen(layout, devices, lambda: self.link)
+        self._link, self._settings, self._screen = link, settings, layout.screen
+        self._files, self._clock = files, devices.display.now
+        self._setup = SetupScreen(layout, devices, link)
         self._recording = False
         self._heard_s, self._last_sample_ms = 0.0, math.nan
 
@@ -58,39 +57,37 @@ class EyeLink(Listener):
             f"calibration_type = HV{settings.calibration_points}",
         ]
         with _link_errors():
-            self.link.setOfflineMode()
-            self._files.open(self.link)
+            self._link.setOfflineMode()
+            self._files.open(self._link)
             for command in commands:
-                self.link.sendCommand(command)
-            self.link.sendMessage(f"DISPLAY_COORDS {corners}")
+                self._link.sendCommand(command)
+            self._link.sendMessage(f"DISPLAY_COORDS {corners}")
 
     def reconnect(self) -> None:
         """The EDF so far stays on the host, and is fetched with the new one at the end."""
-        with suppress(RuntimeError):
-            self.link.close()
         self._recording = False
         with _link_errors():
-            self.link = connect(self._settings)
+            self._link.reopen()
         self.start()
 
     def finish(self) -> None:
         with suppress(RuntimeError):
             self._stop_recording()
-            self.link.setOfflineMode()
-            self.link.closeDataFile()
+            self._link.setOfflineMode()
+            self._link.closeDataFile()
 
     def calibrate(self) -> None:
         with self._on_setup_screen():
-            self.link.doTrackerSetup()
+            self._link.doTrackerSetup()
         with _link_errors():
-            self._files.note("tracker_calibrated", result=self.link.getCalibrationMessage())
+            self._files.note("tracker_calibrated", result=self._link.getCalibrationMessage())
 
     def check_drift(self) -> None:
         # Esc leads to the set-up screen, after which the check is made again.
         result = pylink.ESC_KEY
         while result == pylink.ESC_KEY:
             with self._on_setup_screen():
-                result = self.link.doDriftCorrect(
+                result = self._link.doDriftCorrect(
                     self._screen.width_px // 2, self._screen.height_px // 2, 1, 1
                 )
             if self._setup.failed:
@@ -107,54 +104,54 @@ class EyeLink(Listener):
             self._setup.failed = True
         finally:
             pylink.closeGraphics()
-            self.link.terminalBreak(0)
+            self._link.terminalBreak(0)
         if self._setup.quit:
             raise Abort("quit")
-        if not self.link.isConnected():
+        if not self._link.isConnected():
             raise Abort("tracker_lost")
 
     def attempt_began(self, attempt: Attempt, stage_set: StageSet) -> None:
         self._setup.background = stage_set.palette.background
         name = "-".join(map(str, attempt))
         with _link_errors():
-            self.link.setOfflineMode()
-            self.link.sendMessage(f"TRIALID {name}")
-            self.link.sendCommand(f"record_status_message 'TRIAL {name}'")
-            self.link.resetData()
+            self._link.setOfflineMode()
+            self._link.sendMessage(f"TRIALID {name}")
+            self._link.sendCommand(f"record_status_message 'TRIAL {name}'")
+            self._link.resetData()
             # Samples and events to the file, but only samples over the link.
-            if self.link.startRecording(1, 1, 1, 0):
+            if self._link.startRecording(1, 1, 1, 0):
                 raise Abort("tracker_lost")
         self._recording, self._heard_s, self._last_sample_ms = True, self._clock(), math.nan
 
     def scene_appeared(self, scene: Scene, time_s: float) -> None:
         if self._recording and scene.phase != "notice":
             with _link_errors():
-                self.link.sendMessage(f"{scene.phase}_onset")
+                self._link.sendMessage(f"{scene.phase}_onset")
 
     def attempt_ended(self, outcome: str, row: dict[str, Any]) -> None:
         # The journal has the attempt by now. If the link has gone, the next attempt will find that out.
         with suppress(RuntimeError):
             self._stop_recording()
             for name, value in {"outcome": outcome, **row}.items():
-                self.link.sendMessage(f"!V TRIAL_VAR {name} {'.' if value is None else value}")
+                self._link.sendMessage(f"!V TRIAL_VAR {name} {'.' if value is None else value}")
                 pylink.msecDelay(1)  # the host drops messages that come in a burst
-            self.link.sendMessage(
+            self._link.sendMessage(
                 f"TRIAL_RESULT {pylink.TRIAL_OK if outcome == 'completed' else pylink.REPEAT_TRIAL}"
             )
 
     def _stop_recording(self) -> None:
         if self._recording:
             self._recording = False
-            self.link.stopRecording()
+            self._link.stopRecording()
 
     def samples(self) -> list[GazeSample]:
         if not self._recording:
             return []
         samples = []
         with _link_errors():
-            while kind := self.link.getNextData():
+            while kind := self._link.getNextData():
                 if kind == pylink.SAMPLE_TYPE:
-                    samples.append(self._gaze_in(self.link.getFloatData()))
+                    samples.append(self._gaze_in(self._link.getFloatData()))
         if samples:
             self._heard_s = self._clock()
         elif self._clock() - self._heard_s > _SILENCE_S:

@@ -1,22 +1,14 @@
-"""Reaching an EyeLink's host, and the EDF files that stay there until they are fetched."""
+"""An EyeLink's EDF files, which stay on its host until they are fetched."""
 
 import secrets
 import string
 from collections.abc import Callable, Iterable
 from contextlib import chdir
 from pathlib import Path
-from typing import Any
 
 from ...analysis.journal import Record
 from ...analysis.remarks import Remark
-from ...tasks.rig import TrackerSettings
-
-
-def connect(settings: TrackerSettings) -> Any:
-    """The one place that dials a tracker. Raises RuntimeError where nothing answers."""
-    import pylink
-
-    return pylink.EyeLink(str(settings.address))
+from .eyelink_link import Link
 
 
 class EdfFiles:
@@ -30,7 +22,7 @@ class EdfFiles:
     def missing(self) -> list[str]:
         return [name for name in self._host_names if not (self._folder / name).exists()]
 
-    def open(self, link: Any) -> None:
+    def open(self, link: Link) -> None:
         # The host allows 8 characters, and silently replaces a file of the same name.
         host_file = (
             "H" + "".join(secrets.choice(string.ascii_uppercase + string.digits) for _ in range(7)) + ".EDF"
@@ -41,7 +33,7 @@ class EdfFiles:
         self.note("edf_opened", host_file=host_file, file=name)
         self._host_names[name] = host_file
 
-    def fetch(self, link: Any, remark: Remark) -> None:
+    def fetch(self, link: Link, remark: Remark) -> None:
         for name in self.missing:
             try:
                 self._fetch(link, name)
@@ -51,7 +43,7 @@ class EdfFiles:
                     f'To try again: huelab fetch "{self._folder}"'
                 )
 
-    def _fetch(self, link: Any, name: str) -> None:
+    def _fetch(self, link: Link, name: str) -> None:
         """A file gets its name only once it is whole, since a transfer can fail in silence."""
         draft = self._folder / "transfer.tmp"
         draft.unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 The tracker's library calls these methods from C, so none of them may raise.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ...tasks.devices import Devices
 from ...tasks.forms import Picture
 from ...tasks.layout import Layout
 from ...tasks.scene import Mark, Scene
+from .eyelink_link import Link
 
 _HELP = (
     "Eye tracker\n\nEnter: camera image.  C: calibrate.  V: validate.\nSpace: accept a fixation.\n\n"
@@ -47,7 +48,7 @@ _VERDICTS = {pylink.CAL_GOOD_BEEP: "Done.", pylink.CAL_ERR_BEEP: "That failed."}
 
 
 class SetupScreen(pylink.EyeLinkCustomDisplay):
-    def __init__(self, layout: Layout, devices: Devices, link: Callable[[], Any]) -> None:
+    def __init__(self, layout: Layout, devices: Devices, link: Link) -> None:
         super().__init__()
         self._layout, self._devices, self._link = layout, devices, link
         first = next(iter(layout.sets.values()))
@@ -82,7 +83,7 @@ class SetupScreen(pylink.EyeLinkCustomDisplay):
     def play_beep(self, beepid: int) -> None:
         """Nothing sounds; the end of a calibration is put into words instead."""
         if beepid in _VERDICTS:
-            self._verdict = f"{_VERDICTS[beepid]} {self._link().getCalibrationMessage()}"
+            self._verdict = f"{_VERDICTS[beepid]} {self._link.getCalibrationMessage()}"
             self.setup_cal_display()
 
     def alert_printf(self, msg: str) -> None:
@@ -93,8 +94,8 @@ class SetupScreen(pylink.EyeLinkCustomDisplay):
         names = self._devices.keys.take_all()
         self.quit |= "q" in names
         # Only the host ends the set-up, so without a link it would go on for ever.
-        if self.quit or not self._link().isConnected():
-            self._link().terminalBreak(1)
+        if self.quit or not self._link.isConnected():
+            self._link.terminalBreak(1)
         return [pylink.KeyInput(_KEYS[name], 0) for name in names if name in _KEYS]
 
     def get_mouse_state(self) -> tuple[tuple[int, int], int]:

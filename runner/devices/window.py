@@ -16,7 +16,6 @@ from .inputs import WindowKeys, WindowPointer
 from .pacing import Pacer, measure_refresh
 from .system import ask_for_true_pixels, gamma_table
 
-clock = time.perf_counter
 _CLOCKED_HZ = 60
 
 
@@ -32,15 +31,21 @@ class Window:
         self.scale = width / native.winHandle.width
         self.keys = WindowKeys(native.winHandle, key.symbol_string)
         # The pointer needs the screen's size alone, which a study's viewing distance does not change.
-        self.pointer = WindowPointer(native.winHandle, Screen(width, height, 1), self.scale, clock)
+        self.pointer = WindowPointer(native.winHandle, Screen(width, height, 1), self.scale, self.now)
         self._painter = Painter(native)
         self._scene = Scene("blank", (0, 0, 0))
         self.refresh = measure_refresh(self._swap, time.sleep, rig.screen.refresh_hz or _CLOCKED_HZ)
-        self._pacer = Pacer(self.refresh, clock, time.sleep)
+        self._pacer = Pacer(self.refresh, self.now, time.sleep)
 
     @property
     def frame_s(self) -> float:
         return self._pacer.frame_s
+
+    def now(self) -> float:
+        return time.perf_counter()
+
+    def show_system_pointer(self) -> None:
+        self.native.mouseVisible = True
 
     def gamma_table(self) -> tuple[Triple, ...] | None:
         return gamma_table(self.native)
@@ -65,7 +70,7 @@ class Window:
 
     def _swap(self) -> float:
         self.native.flip()  # with waitBlanking, this returns once the swap has happened
-        return clock()
+        return self.now()
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...tasks.geometry import Screen
+from ...tasks.geometry import STEPS, Screen
+from ...tasks.layout import StageSet
 from .observer import Traits
 
 
@@ -28,6 +29,12 @@ def adjust(recalled: Any, traits: Traits, rng: np.random.Generator) -> Any:
     """The value at which the observer stops: the wheel is seen with noise, and near enough is good enough."""
     settled = np.radians(traits.criterion_sd_deg) * rng.standard_normal(np.shape(recalled))
     return _glimpse(recalled, traits, rng) + settled
+
+
+def aim_at_wheel(value: Any, rotation: Any, stage_set: StageSet) -> Any:
+    """Where a wheel that is turned by so many steps has that value, as x + iy."""
+    angle = (value + rotation * 2 * np.pi / STEPS) / stage_set.feature.turns
+    return stage_set.screen.px(stage_set.settings.wheel_radius_dva) * np.exp(1j * angle)
 
 
 def choose(recalled: Any, options: NDArray[np.float64], traits: Traits, rng: np.random.Generator) -> Any:

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from ...analysis.errors import suggest
-from ...analysis.schema import Schema, refuse_unknown
+from ...analysis.schema import Schema, explain, refuse_unknown
+from ...tasks.columns import condition_columns
 from ...tasks.settings import Name, TrialSettings
 from ...tasks.study import Condition, Study
 
@@ -56,7 +57,7 @@ class Rule(Schema):
         return self
 
     def matches(self, condition: Condition) -> bool:
-        facts = {"part": condition.part.name, **condition.settings.model_dump(), **condition.levels}
+        facts = condition_columns(condition, set(TrialSettings.model_fields))
         return all(_meets(facts.get(key), wanted) for key, wanted in self.when.items())
 
 
@@ -70,6 +71,8 @@ class Observer(Schema):
     name: Name
     traits: Traits = Field(default_factory=Traits)
     conditions: tuple[Rule, ...] = ()
+    only_these_conditions: bool = False
+    """Refuse a condition that no rule matches, for which `traits` would be a mere guess."""
     spread: dict[str, Spread] = Field(default_factory=dict)
     """Between people: the SD of a trait's logarithm, or of its log odds for a probability."""
     spread_by_condition: dict[str, Spread] = Field(default_factory=dict)
@@ -91,20 +94,32 @@ class Observer(Schema):
         return Traits(**values)
 
     def check_against(self, study: Study) -> None:
-        known = [*TrialSettings.model_fields, *study.varied, "part"]
+        """A rule may name a level that this study lacks, but not one that no study could have."""
+        named = {name: [c.levels.get(name) for c in study.conditions] for name in study.varied}
+        named["part"] = [part.name for part in study.parts]
         for number, rule in enumerate(self.conditions, 1):
-            for key in rule.when:
-                if key not in known:
-                    raise ValueError(
-                        f"conditions[{number}].when: '{study.name}' has no '{key}'. {suggest(key, known)}"
-                    )
+            for key, wanted in rule.when.items():
+                try:
+                    refuse_unknown([key], [*TrialSettings.model_fields, *named])
+                    for level in (
+                        () if isinstance(wanted, Range) else wanted if isinstance(wanted, tuple) else [wanted]
+                    ):
+                        if key in TrialSettings.model_fields:
+                            TrialSettings.model_validate({key: level})
+                        elif level not in named[key]:
+                            raise ValueError(
+                                f"{key} has no level {level!r}. {suggest(str(level), filter(None, named[key]))}"
+                            )
+                except ValueError as error:
+                    cause = explain(error) if isinstance(error, ValidationError) else error
+                    raise ValueError(f"conditions[{number}].when: {cause}") from None
         for condition in study.conditions:
+            if self.only_these_conditions and not any(rule.matches(condition) for rule in self.conditions):
+                raise ValueError(f"conditions: no rule covers {condition.label}. Add one for it.")
             try:
                 self.typical(condition)
             except ValidationError as error:
-                problem = error.errors()[0]
-                place = ": ".join([f"conditions: in {condition.label}", *map(str, problem["loc"])])
-                raise ValueError(f"{place}: {problem['msg'].removeprefix('Value error, ')}.") from None
+                raise ValueError(f"conditions: in {condition.label}: {explain(error)}") from None
 
     def sample(
         self, study: Study, rng: np.random.Generator, people: int | None = None

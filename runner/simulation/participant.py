@@ -1,6 +1,5 @@
 """A simulated observer in the chair: it looks at the scenes, and answers with the pointer."""
 
-import cmath
 import math
 from collections.abc import Callable, Iterator
 
@@ -39,7 +38,8 @@ class SimulatedParticipant(Listener):
         self._traits_by_condition = observer.sample(layout.study, person)
         self.eyes = SimulatedEyes(layout.screen, clock)
         self._memory: list[Mark] = []
-        self._plan(iter(()))
+        self._planned: Iterator[PointerEvent] = iter(())
+        self._next = _NEVER
 
     @property
     def next_event_s(self) -> float:
@@ -102,9 +102,8 @@ class SimulatedParticipant(Listener):
         self._plan(iter([PointerEvent(self._onset_s, 0, nudge)]))
 
     def _aim_at_wheel(self, wheel: Mark) -> complex:
-        value = float(model.adjust(self._recalled, self._traits, self._rng))
-        angle = (value + getattr(wheel.form, "rotation", 0) * math.tau / STEPS) / self._set.feature.turns
-        return cmath.rect(self._screen.px(self._set.settings.wheel_radius_dva), angle)
+        value = model.adjust(self._recalled, self._traits, self._rng)
+        return complex(model.aim_at_wheel(value, getattr(wheel.form, "rotation", 0), self._set))
 
     def _aim_at_choice(self, scene: Scene) -> complex:
         choices = scene.find("choice")

@@ -85,12 +85,13 @@ def simulate_session(layout: Layout, observer: Observer, folder: StudyFolder, sc
 
 def _sit_all(
     layout: Layout, observer: Observer, folder: StudyFolder, participant: str, cell: int, seed: int
-) -> None:
+) -> str:
     for session in range(1, layout.study.session_count + 1):
         simulate_session(layout, observer, folder, Schedule(layout.study, participant, session, cell, seed))
+    return participant
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def layout_from_json(study: str, rig: str) -> Layout:
     """For worker processes, which build a layout once and keep it for their later jobs."""
     return Layout(Study.model_validate_json(study), Rig.model_validate_json(rig))
@@ -98,5 +99,5 @@ def layout_from_json(study: str, rig: str) -> Layout:
 
 def _sit_in_worker(
     study: str, rig: str, observer: Observer, folder: StudyFolder, participant: str, cell: int, seed: int
-) -> None:
-    _sit_all(layout_from_json(study, rig), observer, folder, participant, cell, seed)
+) -> str:
+    return _sit_all(layout_from_json(study, rig), observer, folder, participant, cell, seed)

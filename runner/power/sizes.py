@@ -1,0 +1,72 @@
+"""How large each planned effect really is in an observer file, in units of one person's noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...analysis.circular import Floats
+from ...analysis.plan import Analysis, MeasureName
+from ...analysis.planned.cells import Cells, lay_out
+from ...analysis.planned.effects import Effect
+from ...analysis.planned.measures import Measurer
+from ...tasks.layout import Layout
+from ..counterbalance import cell_count
+from ..simulation.observer import Observer
+from ..streams import stream
+from .trials import people_table
+from .truth import true_values
+
+_POPULATION_ROWS = 400_000
+
+
+def _by_group(cells: Cells, effect: Effect) -> list[Floats]:
+    """Each person's share of an effect: centred on its own factors, and averaged over the others."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        y = np.log(cells.values) if cells.log else cells.values
+        for axis, factor in enumerate(cells.layout.within, 1):
+            y = y - y.mean(axis, keepdims=True) if factor in effect else y.mean(axis, keepdims=True)
+    y = y.reshape(len(y), -1)
+    usable, group = np.isfinite(y).all(axis=1), cells.layout.group
+    return [y[usable & (group == number)] for number in np.unique(group[usable])]
+
+
+def noise_variance(cells: Cells, effect: Effect) -> float:
+    variances = [y.var(axis=0, ddof=1).mean() for y in _by_group(cells, effect) if len(y) > 1]
+    return float(np.mean(variances)) if variances else np.nan
+
+
+def effect_variance(cells: Cells, effect: Effect) -> float:
+    means = np.array([y.mean(axis=0) for y in _by_group(cells, effect)])
+    if not len(means):
+        return np.nan
+    between = set(effect) & set(cells.layout.between)
+    return float(np.mean((means - means.mean(axis=0) if between else means.mean(axis=0)) ** 2))
+
+
+class Population:
+    """Very many people from an observer file, each with the true value of every measure in every condition."""
+
+    def __init__(self, layouts: Sequence[Layout], observer: Observer) -> None:
+        conditions = sum(len(layout.sets) * layout.study.repeats for layout in layouts)
+        people = max(
+            min(_POPULATION_ROWS // conditions, 10_000), *(cell_count(each.study) for each in layouts)
+        )
+        table = people_table(
+            layouts,
+            observer,
+            1,
+            people,
+            stream(0, "population"),
+            lambda each, traits, _: true_values(each, traits),
+        )
+        self._measurer = Measurer(table, table["person"].to_numpy())
+
+    def cells(self, analysis: Analysis, measure: MeasureName) -> Cells:
+        measurer = self._measurer
+        layout = lay_out(measurer, analysis)
+        each = (layout.rows[layout.cell == cell] for cell in range(int(np.prod(layout.shape))))
+        means = [measurer.mean(measurer.numbers(measure)[rows], rows) for rows in each]
+        values, n, flags = (
+            np.stack(field, axis=1).reshape(-1, *layout.shape) for field in zip(*means, strict=True)
+        )
+        return Cells(layout, measure, values, n, flags)
