@@ -1,0 +1,46 @@
+"""Some scenes as the X server shows them, and as the preview draws them."""
+
+import os
+import time
+
+import numpy as np
+from designs import SMALL_SCREEN, make_layout, rig_table
+from PIL import ImageGrab
+
+from huelab.runner.devices.window import open_window
+from huelab.tasks.forms import Disc
+from huelab.tasks.raster import render
+from huelab.tasks.responses import AnalogueReport
+from huelab.tasks.scene import Mark, Scene
+from huelab.tasks.stimuli import Stimuli
+from huelab.tasks.trial import Trial
+
+
+def photograph(display, size_px):
+    """For a process of its own, since pyglet keeps the first display that it meets."""
+    os.environ["DISPLAY"] = display
+    features = {"feature": {"levels": ["colour", "orientation", "direction"]}}
+    screen = SMALL_SCREEN | {"size_px": size_px, "width_cm": 36 * size_px[0] / 1024}
+    layout = make_layout(trial={"set_size": 4}, factors=features, rig=rig_table(screen))
+    scenes = {}
+    for stage_set in layout.sets.values():
+        trial = Trial(stage_set, Stimuli([600, 900, 2000, 3100], [0, 2, 5, 7], 1234, 1, 1, [], 0))
+        scenes[stage_set.settings.feature] = trial.sample
+        scenes.setdefault("wheel", AnalogueReport(trial).scene(200.5, 200.5))
+    scenes["page"] = layout.page("Words, שלום", (95, 63, 52))
+    levels = [
+        Mark("level", Disc(8), n % 16 * 20 - 160, n // 16 * 20 - 160, (n, 255 - n, n * 7 % 256))
+        for n in range(256)
+    ]
+    scenes["levels"] = Scene("notice", (1, 128, 254), tuple(levels))
+    shots = {}
+    with open_window(layout.rig) as window:
+        window.prepare(scenes.values())
+        for name, scene in [*scenes.items(), ("direction later", scenes["direction"])]:
+            window.show(scene)
+            time.sleep(0.05)
+            shots[name] = (
+                np.array(ImageGrab.grab(xdisplay=display), int),
+                np.array(render(scene, layout.screen), int),
+            )
+    return shots

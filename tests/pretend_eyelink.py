@@ -1,0 +1,133 @@
+"""A scripted stand-in for pylink.EyeLink. It opens no connection, and keeps a list of the calls made to it."""
+
+import inspect
+from pathlib import Path
+
+import pylink
+
+MISSING = (pylink.MISSING_DATA, pylink.MISSING_DATA)
+CENTRE = (512, 384)
+
+
+def sample(time_ms, left, right):
+    """pylink's own Sample, for either eye or both."""
+    fields = dict.fromkeys(list(inspect.signature(pylink.Sample).parameters), (0, 0))
+    gx, gy = zip(left or MISSING, right or MISSING, strict=True)
+    flags = pylink.SAMPLE_LEFT * bool(left) | pylink.SAMPLE_RIGHT * bool(right)
+    return pylink.Sample(**fields | {"time": time_ms, "flags": flags, "gx": gx, "gy": gy})
+
+
+class Host:
+    """The tracker's computer, which outlives any one link. `eyes(ms)` gives the left and the right eye's gaze."""
+
+    def __init__(self, window):
+        self.window, self.eyes = window, lambda ms: (None, CENTRE)
+        self.plugged = self.sending = self.transfers = True
+        self.calls, self.files, self.links = [], {}, []
+        self.in_setup = lambda screen: None
+
+    def connect(self, trackeraddress, connect_mode=0):
+        if not self.plugged:
+            raise RuntimeError("Could not connect to tracker")
+        self.links.append(Link(self))
+        return Recorder(self.links[-1], self.calls)
+
+    def sent(self, method):
+        return [args[0] if args else None for name, args in self.calls if name == method]
+
+
+class Recorder:
+    def __init__(self, link, calls):
+        self._link, self._calls = link, calls
+
+    def __getattr__(self, name):
+        def call(*args):
+            assert not self._link.closed, f"{name} after close()"
+            if name not in ("getNextData", "getFloatData") or len(self._calls) < 200:
+                self._calls.append((name, args))
+            if not self._link.host.plugged and name not in (
+                "close",
+                "isConnected",
+                "getNextData",
+                "terminalBreak",
+            ):
+                raise RuntimeError("Link terminated")
+            return getattr(self._link, name)(*args)
+
+        return call
+
+
+class Link:
+    def __init__(self, host):
+        self.host, self.closed, self.recording, self.broken, self.time_ms, self.file = (
+            host,
+            False,
+            False,
+            0,
+            0,
+            None,
+        )
+
+    def setOfflineMode(self): ...
+    def resetData(self): ...
+    def sendCommand(self, command_text): ...
+
+    def close(self):
+        self.closed = True
+
+    def isConnected(self):
+        return int(self.host.plugged)
+
+    def terminalBreak(self, assert_):
+        self.broken = assert_
+
+    def getTrackerVersionString(self):
+        return "EYELINK CL 5.15"
+
+    def getCalibrationMessage(self):
+        return "validation_result: 0.31 0.62"
+
+    def openDataFile(self, name):
+        self.file = self.host.files[name] = [name]
+        return 0
+
+    def closeDataFile(self):
+        self.file = None
+
+    def receiveDataFile(self, src, dest, opt=2):
+        content = "\n".join(self.host.files[src]).encode()
+        Path(dest).write_bytes(content if self.host.transfers else b"")
+        return len(content)
+
+    def sendMessage(self, message_text, offset=0):
+        self.file.append(message_text)
+
+    def startRecording(self, File_samples, File_events, Link_samples, Link_events):
+        self.recording, self.time_ms = Link_samples, int(1000 * self.host.window.now())
+        return 0
+
+    def stopRecording(self):
+        self.recording = False
+
+    def getNextData(self):
+        while self.recording and self.time_ms + 1 <= 1000 * self.host.window.now():
+            self.time_ms += 1
+            if self.host.plugged and self.host.sending:
+                return pylink.SAMPLE_TYPE
+        return 0
+
+    def getFloatData(self):
+        return sample(self.time_ms, *self.host.eyes(self.time_ms))
+
+    def doTrackerSetup(self, width=None, height=None):
+        screen = pylink.eyelink.customGraphics
+        screen.setup_cal_display()
+        self.host.in_setup(screen)
+        screen.get_input_key()
+        screen.exit_cal_display()
+        if self.broken:
+            raise RuntimeError("Escape key pressed")
+
+    def doDriftCorrect(self, x, y, draw, allow_setup):
+        pylink.eyelink.customGraphics.draw_cal_target(x, y)
+        return 0
