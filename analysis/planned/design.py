@@ -9,15 +9,22 @@ from ..plan import MAX_FACTORS, Analysis, Level, MeasureName
 
 Where = dict[str, Level | tuple[Level, ...]]
 
-SETTINGS = (
+_SETTINGS = (
     *("task", "timing", "feature", "period_deg", "cue", "set_size", "sample_ms", "delay_ms", "lightness"),
     *("chroma_radius", "wheel_radius_dva", "item_radius_dva", "eccentricity_dva", "min_spacing_deg", "part"),
 )
 
 
+def settings_of(trials: pd.DataFrame) -> list[str]:
+    """The columns that hold a trial's settings. In another lab's table, a name such as `cue` may not."""
+    huelabs = "calibrated" in trials and trials["calibrated"].notna().any()
+    known = _SETTINGS if huelabs else ("task", "own_task", "period_deg", "set_size", "delay_ms")
+    return [name for name in known if name in trials]
+
+
 def distinguishing(trials: pd.DataFrame, factors: Sequence[str]) -> list[str]:
     """The columns that tell the conditions apart: `factors`, and any setting that varies apart from them."""
-    names = [name for name in dict.fromkeys(["task", *factors, *SETTINGS]) if name in trials]
+    names = [name for name in dict.fromkeys(["task", *factors, *settings_of(trials)]) if name in trials]
     design = trials[names].drop_duplicates()
     kept: list[str] = []
     for name in names:
@@ -51,8 +58,9 @@ def _default_designs(
     columns = [name for name in dict.fromkeys(["task", "timing", "set_size", *factors]) if name in trials]
     design = trials[columns].drop_duplicates()
     timed: list[MeasureName] = ["rt"] if "rt_s" in trials and trials["rt_s"].notna().any() else []
+    both = design["task"].nunique() > 1
     for task, rows in design.groupby("task", observed=True):
-        for where, crossed in _crossed(rows, factors, between, {"task": task}):
+        for where, crossed in _crossed(rows, factors, between, {"task": task} if both else {}):
             measures: list[MeasureName] = ["dissimilarity", "kappa", "lapse"]
             if task == "2afc":
                 # Synchronous choices are modelled with no lapses.
@@ -62,9 +70,10 @@ def _default_designs(
     if "non_target_1_deg" in trials and "set_size" in design:
         several = design[(design["task"] == "analogue") & (design["set_size"] > 1)]
         sizes = tuple(sorted(several["set_size"].drop_duplicates().tolist()))
-        for where, crossed in _crossed(several, factors, between, {"task": "analogue", "set_size": sizes}):
+        chosen: Where = {"task": "analogue", "set_size": sizes} if both else {"set_size": sizes}
+        for where, crossed in _crossed(several, factors, between, chosen):
             yield where, crossed, ["p_swap"]
-    if design["task"].nunique() > 1:
+    if both:
         shared = [name for name in factors if name != "part" and design.groupby("task")[name].count().all()]
         for where, crossed in _crossed(design, [*shared, "task"], between, {}):
             if "task" in crossed:

@@ -13,6 +13,7 @@ class Text:
 
     text: str
     warning: bool = False
+    small: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..mixture.cells import FEW_TRIALS
 from ..plan import Plan
 from ..progress import Progress, no_progress
 from ..reading.sessions import Paths, find_files
+from ..reading.table import name_key
 from ..remarks import Remark, count, to_stderr
 from .blocks import Block, Bullets, Section, Table, Text
 from .conditions import condition_table, conditions_section
@@ -72,7 +75,7 @@ def write_report(
     )
     sections = [
         findings_section(outcomes, studies),
-        *map(motor_section, studies),
+        Section("Motor noise", list(filter(None, map(motor_section, studies)))),
         quality,
         Section("Conditions", [everyone, *map(conditions_section, studies, cells)]),
         _swaps(studies, by),
@@ -83,7 +86,10 @@ def write_report(
     write_page(
         out / PAGE,
         studies[0].title if len(studies) == 1 else listed(study.name for study in studies),
-        [*_opening(studies, notes, noted), *filter(None, sections)],
+        [
+            *_opening(studies, notes, noted),
+            *(_flattened(section, studies) for section in sections if section and section.blocks),
+        ],
         simulated="simulated" in trials and bool(trials["simulated"].eq(True).any()),
         inputs=files,
         progress=progress,
@@ -104,22 +110,40 @@ def _opening(studies: Sequence[Study], notes: list[str], noted: list[str]) -> It
         yield Bullets(notes, small=True)
 
 
+def _flattened(section: Section, studies: Sequence[Study]) -> Section:
+    """A report of one study needs its name only once, at the top."""
+    blocks: list[Block] = []
+    for block in section.blocks:
+        if isinstance(block, Section) and [block.title] == [study.title for study in studies]:
+            blocks += block.blocks
+        else:
+            blocks.append(block)
+    return Section(section.title, blocks)
+
+
 def _swaps(studies: Sequence[Study], by: Sequence[str]) -> Section | None:
-    """Each study's swap section, over the factors that were not asked for with `by`."""
-    asked = {name.casefold() for name in (*by, *_NEVER_POOLED_FOR_SWAPS)}
+    """Each study's swap section, pooled over the factors that `by` does not name."""
+    asked = {name_key(name) for name in (*by, *_NEVER_POOLED_FOR_SWAPS)}
     sections = []
     for study in studies:
-        others = [name for name in study.factors if name not in ("task", "set_size")]
-        apart = [name for name in others if name.casefold() in asked]
+        swappable = study.trials[
+            np.isfinite((study.measurer.error + study.measurer.numbers("non_target_1_deg"))[study.rows])
+        ]
+        if len(swappable) < FEW_TRIALS:
+            continue
+        others = [name for name in study.factors if name != "set_size" and swappable[name].nunique() > 1]
+        # A named level, such as `async-4`, may stand for the set size, by which swaps are split anyway.
+        others = [
+            name
+            for name in others
+            if "set_size" not in swappable or swappable.groupby("set_size")[name].nunique().max() > 1
+        ]
+        apart = [name for name in others if name_key(name) in asked]
         if section := swap_section(study.trials, apart, prefix=f"{study.name}-"):
-            swappable = (
-                study.trials[study.trials["set_size"] > 1] if "set_size" in study.trials else study.trials
-            )
-            pooled = [
-                factor_name(name) for name in others if name not in apart and swappable[name].nunique() > 1
-            ]
-            pooling = [
-                Text(f"Pooled over {listed(pooled)}. To keep a factor's levels apart, use --by.")
-            ] * bool(pooled)
-            sections.append(Section(study.title, [*pooling, *section.blocks]))
+            blocks = list(section.blocks)
+            if pooled := [factor_name(name) for name in others if name not in apart]:
+                blocks.insert(
+                    0, Text(f"Pooled over {listed(pooled)}. To keep a factor apart, use --by.", small=True)
+                )
+            sections.append(Section(study.title, blocks))
     return Section("Swap errors", sections) if sections else None

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from ..circular import Floats, sd_from_kappa, to_degrees, von_mises_pdf
 from ..plan import MeasureName
-from ..planned.design import SETTINGS
+from ..planned.design import settings_of
 from ..planned.measures import MEASURES
 from ..psychometric import p_correct_async, p_correct_sync
 from .blocks import Block, Chart, Section, Table
@@ -49,7 +49,7 @@ def condition_table(study: Study) -> pd.DataFrame:
         n = np.bincount(measurer.person[rows], minlength=measurer.people)[people]
         fits, matched = measurer.fit(rows), measurer.fit(rows, matched=True)
         settings = measurer.trials.iloc[rows[0]]
-        design = {name: settings[name] for name in SETTINGS if name in settings} | condition.levels
+        design = {name: settings[name] for name in settings_of(study.trials)} | condition.levels
         results: dict[str, Any] = {
             _COLUMNS.get(name, name): measurer.measure(name, rows).value for name in _PLAIN
         }
@@ -64,7 +64,7 @@ def condition_table(study: Study) -> pd.DataFrame:
             "kappa_matched_ml": matched.kappa_ml,
             "matched_flag": matched.flag,
         }
-        who = {"study": study.name, "participant": ids, "condition": place + 1}
+        who = {"study": study.name, "participant": ids, "condition_number": place + 1}
         counts = {"n": fits.n[people], "n_missing": n - fits.n[people]}
         own = {
             f"by_{name}" if name in results | who | counts else name: level for name, level in design.items()
@@ -95,13 +95,15 @@ def conditions_section(study: Study, table: pd.DataFrame) -> Section:
 def _summary(study: Study, table: pd.DataFrame) -> Table:
     rows, shown = [], []
     measures = [name for name in _SUMMARISED if table[_COLUMNS.get(name, name)].notna().any()]
-    for place, cells in table.groupby("condition"):
+    for place, cells in table.groupby("condition_number"):
         levels = study.conditions[place - 1].levels
         means = {
             name: group_mean(cells[_COLUMNS.get(name, name)].to_numpy(), MEASURES[name].log)
             for name in measures
         }
-        row = {"study": study.name, "condition": place} | {name: levels.get(name) for name in study.factors}
+        row = {"study": study.name, "condition_number": place} | {
+            name: levels.get(name) for name in study.factors
+        }
         row |= {"participants": len(cells), "trials": cells["n"].sum()}
         for name, mean in means.items():
             row |= {

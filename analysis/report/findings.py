@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ from ..planned.effects import Effect, effect_size, follow_ups, level_means
 from ..planned.measures import MEASURES
 from ..remarks import count
 from .blocks import Block, Bullets, Chart, Claim, Finding, Section, Table, Text
-from .means import draw_means, means_caption
+from .means import draw_means, means_caption, values_at
 from .plans import Outcome, Result
 from .studies import Study, identities
+from .style import group_mean
 from .words import (
     condition_name,
     effect_name,
@@ -49,7 +51,7 @@ def findings_section(outcomes: Sequence[Outcome], studies: Sequence[Study]) -> S
         title = involved[0].title if len(names) == 1 else f"Across {listed(names)}"
         blocks.append(Section(title, [*_in_brief(theirs), *sections]))
     return Section(
-        "Findings", blocks or [Text("Nothing varies in these trials, so there is no effect to test.")]
+        "Findings", blocks or [Text("These trials are of one condition, so there is no effect to test.")]
     )
 
 
@@ -93,9 +95,11 @@ def _analysis_section(outcome: Outcome, studies: Sequence[Study], people: pd.Dat
     layout = outcome.layout
     if layout is None or not outcome.results:
         return Section(title_of(outcome), [Text(f"Not run. {outcome.problem}", warning=True)])
-    blocks: list[Block] = [Text(_design(layout, studies))]
+    blocks: list[Block] = [Text(_design(layout, studies), small=True)]
     if shown := [result for result in outcome.results if np.isfinite(result.cells.values).any()]:
         blocks.append(Chart(outcome.name, means_caption(shown), partial(draw_means, shown)))
+        if not any(result.planned for result in shown):
+            blocks.append(_means_table(outcome.name, shown))
     for effect in outcome.analysis.asked:
         if claims := [_claim(result, effect) for result in outcome.results if effect in result.planned]:
             blocks.append(Finding(_question(layout, effect), claims))
@@ -107,6 +111,20 @@ def _analysis_section(outcome: Outcome, studies: Sequence[Study], people: pd.Dat
     if notes := [*filter(None, [outcome.problem]), *_notes(outcome.results, people)]:
         blocks.append(Bullets(notes, small=True))
     return Section(title_of(outcome), blocks)
+
+
+def _means_table(name: str, results: Sequence[Result]) -> Table:
+    """With no test to quote, such as after one session, the numbers behind the figure."""
+    layout = results[0].cells.layout
+    rows = []
+    for levels in product(*layout.levels.values()):
+        where = dict(zip(layout.levels, levels, strict=True))
+        means = {
+            MEASURES[r.cells.measure].label: group_mean(values_at(r, where), r.cells.log).estimate
+            for r in results
+        }
+        rows.append({"Condition": condition_name(where) or "all trials"} | means)
+    return Table(f"{name}-means", "The means in this figure.", pd.DataFrame(rows))
 
 
 def _design(layout: Layout, studies: Sequence[Study]) -> str:
@@ -198,7 +216,8 @@ def _notes(results: Sequence[Result], people: pd.DataFrame) -> Iterator[str]:
             said.append(f"a stand-in replaces {count(steadied, 'flagged fit')} (see Data quality).")
         for note in said:
             notes.setdefault(note, []).append(MEASURES[cells.measure].label)
-    return (f"{listed(measures)}: {note}" for note, measures in notes.items())
+    for note, measures in notes.items():
+        yield sentence_case(note) if len(measures) == len(results) else f"{listed(measures)}: {note}"
 
 
 def _left_out(result: Result, people: pd.DataFrame) -> list[str]:

@@ -28,7 +28,7 @@ def draw_means(results: Sequence[Result]) -> Figure:
     dodge = (np.arange(len(every)) - (len(every) - 1) / 2) * min(0.16, 0.7 / len(every))
     for ax, result in zip(axes, results, strict=True):
         for index, levels in enumerate(every):
-            values = np.column_stack([_values(result, place | levels) for place in places])
+            values = np.column_stack([values_at(result, place | levels) for place in places])
             people_and_means(ax, np.arange(len(places)) + dodge[index], values, index, result.cells.log)
         labels = [level_name(*item) for place in places for item in place.items()] or [""]
         ax.set_xticks(
@@ -59,7 +59,7 @@ def _roles(layout: Layout) -> tuple[list[str], list[str], list[str]]:
     return factors[:1], apart, others[len(apart) :]
 
 
-def _values(result: Result, where: dict[str, Level]) -> Floats:
+def values_at(result: Result, where: dict[str, Level]) -> Floats:
     """Each person's value at these levels: of those who were tested, or with no test, of everyone."""
     cells, layout = result.cells, result.cells.layout
     people = result.sample.people if result.sample else np.flatnonzero(layout.group >= 0)

@@ -180,13 +180,11 @@ def _procedure(study: Study) -> Iterator[str]:
     if (feedback := _used(study, "feedback_ms")) != "0 ms":
         yield f"Feedback lasted {feedback}."
     for name, how in study.sessions[-1].header["factors"].items():
-        if name in trials:
+        if name in trials and trials[name].nunique() > 1:
             yield f"The factor {factor_name(name)} ({_used(study, name)}) varied {_VARIES[how]}."
     for task, own in trials.groupby("task", observed=True):
         sizes = own.groupby(["participant", *study.factors], observed=True, dropna=False).size()
-        yield (
-            f"There were {_span(sizes)} {level_name('task', task)} trials for each participant and condition."
-        )
+        yield (f"Each participant gave {_span(sizes)} trials in each {level_name('task', task)} condition.")
     if practice := sum(
         a["practice"] and a["outcome"] == "completed" for s in study.sessions for a in s.attempts
     ):

@@ -68,7 +68,7 @@ def motor_section(study: Study) -> Section | None:
         "Sampling error makes many estimates negative; they are averaged with their sign."
     )
     return Section(
-        f"Motor noise ({study.name})",
+        study.title,
         [
             Text(text),
             Chart(f"{study.name}-motor-noise", caption, partial(_draw, pairs, weighted)),

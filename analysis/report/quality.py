@@ -76,7 +76,7 @@ def _quality_table(study: Study, cells: pd.DataFrame) -> pd.DataFrame:
     by_person = cells.groupby("participant")
     flagged = cells["flag"].mask(cells["flag"] == "", cells["matched_flag"]).isin(["", "few_trials"])
     chance = _at_chance(cells)
-    names = cells["condition"].map(
+    names = cells["condition_number"].map(
         lambda place: condition_name(study.conditions[place - 1].levels) or "all trials"
     )
     table = pd.DataFrame(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -129,8 +130,26 @@ def load_studies(
         varies = {factor: how for session in own for factor, how in session.header["factors"].items()}
         # The factors that change fastest are those that a figure should set side by side.
         declared = sorted(varies, key=lambda factor: varies[factor] in ("session", "participant"))
-        studies.append(Study(name, own, measurer, np.flatnonzero(codes == code), [*declared, *named]))
+        studies.append(
+            Study(name, own, measurer, np.flatnonzero(codes == code), [*(declared or ["set_size"]), *named])
+        )
+        if not own and (pooled := _unused_columns(studies[-1])):
+            remark(f"Pooled the levels of {listed(pooled)} in {name}. To make a column a factor, use --by.")
     return studies
+
+
+def _unused_columns(study: Study) -> list[str]:
+    """Columns of another lab's table that look like conditions, and are not among its factors."""
+    if "calibrated" in study.trials:
+        return []
+    others = study.trials.drop(columns=["participant", *study.factors]).filter(regex="^(?!.*target)")
+    design = study.trials[study.factors].assign(study=study.name)
+    kinds = len(design.drop_duplicates())
+    return [
+        f"'{name}'"
+        for name, column in others.items()
+        if 1 < column.nunique() <= 6 and len(design.assign(candidate=column).drop_duplicates()) > kinds
+    ]
 
 
 def _read(paths: Paths, reading: Mapping[str, Any], remark: Remark) -> tuple[pd.DataFrame, list[Session]]:
@@ -194,6 +213,8 @@ def _without(trials: pd.DataFrame, exclude: Sequence[str], remark: Remark) -> pd
 def _in_design_order(trials: pd.DataFrame, sessions: Sequence[Session]) -> pd.DataFrame:
     """Named levels keep the order of the study file, which figures and contrasts then follow."""
     orders: dict[str, list[Any]] = {"task": ["analogue", "2afc"], "timing": ["sync", "async"]}
+    ids = trials["participant"].unique()
+    orders["participant"] = sorted(ids, key=lambda name: (len(name) if name.isdigit() else inf, name))
     for study in {s.study: s.header["study"] for s in sessions}.values():
         for holder in (study, *study["parts"]):
             for name, factor in holder["factors"].items():

@@ -29,7 +29,7 @@ def tests_section(outcomes: Sequence[Outcome], studies: Sequence[Study]) -> Sect
     blocks: list[Block] = []
     everything = []
     for outcome in outcomes:
-        title = f"{listed(outcome.analysis.studies)}: {title_of(outcome)}"
+        title = title_of(outcome) + (f" ({listed(outcome.analysis.studies)})" if len(studies) > 1 else "")
         if rows := [row for result in outcome.results for row in _rows(outcome, result)]:
             everything += rows
             blocks.append(Table(f"{outcome.name}-tests", f"{title}.", pd.DataFrame(rows), _shown(outcome)))
