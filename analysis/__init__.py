@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .mixture.fit import fit_mixture as fit_mixture
     from .mixture.fit import trial_posteriors as trial_posteriors
     from .reading.trials import read_trials as read_trials
+    from .report.build import write_report as write_report
     from .swaps.estimate import estimate_swaps as estimate_swaps
     from .swaps.estimate import subset_weights as subset_weights
     from .swaps.study import analyse_swaps as analyse_swaps
@@ -27,6 +28,7 @@ _HOMES = {
     "estimate_swaps": ".swaps.estimate",
     "fit_mixture": ".mixture.fit",
     "read_trials": ".reading.trials",
+    "write_report": ".report.build",
     "subset_weights": ".swaps.estimate",
     "trial_posteriors": ".mixture.fit",
 }
