@@ -13,6 +13,7 @@ KAPPA_MIN = 0.01
 # Below κ = 1 the density changes with κ rather than with its logarithm, so fewer points serve.
 LOG_KAPPAS = np.log([KAPPA_MIN, 0.2, 0.5, *np.geomspace(1, KAPPA_MAX, 17)])
 STRIDE = LOG_KAPPAS[-1] - LOG_KAPPAS[-2]
+SHOULDER = 0.3
 MAX_STEPS = 200
 
 
@@ -53,9 +54,11 @@ def find_peaks(batch: Batch, depth: float = 0.0) -> Peaks:
     hopeful = values + bend / 4 + depth + 0.3 > values.max(axis=1, keepdims=True)
     summit = (values >= before) & (values >= after) & hopeful & (values > 1e-4)
     summit[np.arange(len(values)), values.argmax(axis=1)] = True
-    cell, point = np.nonzero(summit)
+    # Few trials give a flat profile, on which two peaks can lie closer together than the scan can see.
+    shoulder = (values > values.max(axis=1, keepdims=True) - SHOULDER) & (values > 1e-4)
+    cell, point = np.nonzero(summit | shoulder)
     # Start from the top of the parabola through the three points.
-    shift = (after - before)[cell, point] / np.maximum(2 * bend[cell, point], 1e-9)
+    shift = (summit * (after - before))[cell, point] / np.maximum(2 * bend[cell, point], 1e-9)
     beside = point + np.sign(shift).astype(np.intp)
     log_kappa = LOG_KAPPAS[point] + np.abs(shift) * (LOG_KAPPAS[beside] - LOG_KAPPAS[point])
     start = weights[:, cell, point] + np.abs(shift) * (weights[:, cell, beside] - weights[:, cell, point])

@@ -15,8 +15,8 @@ from .angles import Angles, read_angles
 from .columns import OWN, Columns
 from .matlab import read_matlab
 from .pooling import Source, choose
-from .sessions import TRACE, Paths, find_files, in_order, read_journals, source_of
-from .table import read_table
+from .sessions import ORDER, TRACE, Paths, find_files, in_order, read_journals, source_of
+from .table import name_key, read_table
 from .units import location_period
 from .values import numbers
 
@@ -55,11 +55,11 @@ def read_trials(
     files = find_files(paths)
     if any(file.name == ENROLMENT for file in files):
         raise InputError(f"{ENROLMENT} holds no trials. Name the study's folder.")
-    journals = [file for file in files if file.suffix == ".jsonl"]
+    journals = [file for file in files if file.suffix.lower() == ".jsonl"]
     own = {source_of(session): pd.DataFrame(session.trials) for session in read_journals(journals, remark)}
     foreign: dict[Path, pd.DataFrame] = {}
     notes: dict[str, list[Path]] = defaultdict(list)
-    for file in (file for file in files if file.suffix != ".jsonl"):
+    for file in (file for file in files if file.suffix.lower() != ".jsonl"):
         table = _read_file(file, columns or {}, sheet)
         said: list[str] = []
         try:
@@ -137,7 +137,16 @@ def _read_file(file: Path, columns: Columns, sheet: str | None) -> pd.DataFrame:
     named = {role: [names] if isinstance(names, str) else list(names) for role, names in columns.items()}
     if file.suffix.lower() == ".mat":
         return read_matlab(file, named.get("error", []) + named.get("response", []))
-    return read_table(file, text=named.get("participant", []), sheet=sheet)
+    table = read_table(file, text=named.get("participant", []), sheet=sheet)
+    if {*SESSION, "perioddeg"} <= set(map(name_key, table.columns)):
+        # huelab's own table stays under its rules, even with its header restyled.
+        return table.rename(columns=_own_spelling)
+    return table
+
+
+def _own_spelling(name: str) -> str:
+    plain = re.sub(r"[\W_]+", "_", name.lower())
+    return plain if re.sub(r"\d+", "#", plain) in ORDER else name
 
 
 def _sessions_in(table: pd.DataFrame, file: Path) -> dict[Source, pd.DataFrame]:

@@ -136,8 +136,8 @@ def _charts(study: SwapStudy, levels: pd.Series, name: str) -> Iterator[Chart]:
     )
     yield Chart(
         f"{name}_moments",
-        "Spread and shape of the errors (after Fig 7). The SD and kurtosis are those of the mean moments, and "
-        "have no value where the mean resultant passes 1.",
+        "Spread and shape of the errors (after Fig 7). The SD and kurtosis are those of the mean moments, "
+        "and have no value where the mean resultant passes 1.",
         partial(figures.moments_figure, means),
     )
     for column, about, panel in (

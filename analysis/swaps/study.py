@@ -76,6 +76,9 @@ def analyse_swaps(
     trials = standardise(trials, unit, columns, remark)
     if "set_size" not in trials.columns:
         raise InputError("No column holds non-targets or set sizes, which swaps need.")
+    if trials["set_size"].hasnans:
+        counted = 1 + trials[matching(trials.columns, "non_targets")].notna().sum(axis=1).to_numpy()
+        trials = trials.assign(set_size=np.where(trials["set_size"].isna(), counted, trials["set_size"]))
     if "participant" not in trials.columns:
         trials = trials.assign(participant="all")
     groups = group_trials(trials, [*names, "participant", "set_size"], None, None, remark)

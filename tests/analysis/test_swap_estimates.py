@@ -93,6 +93,7 @@ def test_displays_shared_by_everyone_are_remarked_on_and_corrected_on_request():
     rng = np.random.default_rng(0)
     draws = [draw_items(rng, 60, 3) for _ in range(10)]
     items = max(draws, key=lambda drawn: np.cos(drawn[:, 1:] - drawn[:, :1]).mean())
+    items[0] = 0  # No gap, so no minimum spacing.
     table = pd.concat([recall(items=items, seed=person, id=person) for person in range(200)])
     said = []
     assert abs(estimate_swaps(table, "id", bootstrap=0, remark=said.append)["p_swap"].mean()) > 0.04
