@@ -95,12 +95,6 @@ class TrackerSettings(Schema):
     calibration_points: Literal[3, 5, 9, 13] = 9
     drift_check_trials: int = Field(0, ge=0)
 
-    @model_validator(mode="after")
-    def _addressed(self) -> Self:
-        if self.kind == "eyelink" and self.address is None:
-            raise ValueError("an EyeLink needs the address of its host computer")
-        return self
-
 
 class Rig(Schema):
     name: Name

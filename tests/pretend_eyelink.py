@@ -7,14 +7,14 @@ import pylink
 
 MISSING = (pylink.MISSING_DATA, pylink.MISSING_DATA)
 CENTRE = (512, 384)
+BLANK_SAMPLE = dict.fromkeys(inspect.signature(pylink.Sample).parameters, (0, 0))
 
 
 def sample(time_ms, left, right):
     """pylink's own Sample, for either eye or both."""
-    fields = dict.fromkeys(list(inspect.signature(pylink.Sample).parameters), (0, 0))
     gx, gy = zip(left or MISSING, right or MISSING, strict=True)
     flags = pylink.SAMPLE_LEFT * bool(left) | pylink.SAMPLE_RIGHT * bool(right)
-    return pylink.Sample(**fields | {"time": time_ms, "flags": flags, "gx": gx, "gy": gy})
+    return pylink.Sample(**BLANK_SAMPLE | {"time": time_ms, "flags": flags, "gx": gx, "gy": gy})
 
 
 class Host:

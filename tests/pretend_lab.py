@@ -25,10 +25,7 @@ class PretendWindow:
         self.scene, self.history, self._events = None, [], []
 
     def install(self, monkeypatch):
-        for module in (run, checks, patches):
-            monkeypatch.setattr(module, "open_window", lambda rig: nullcontext(self))
-        monkeypatch.setattr(run, "no_pauses", nullcontext)
-        monkeypatch.setattr(checks, "pointer_acceleration", lambda: False)
+        install_window(monkeypatch, lambda rig: nullcontext(self))
         return self
 
     def push_handlers(self, *handlers): ...
@@ -106,6 +103,13 @@ class PretendWindow:
     def frames_of(self, phase):
         starts = [frame for frame, _ in self.history]
         return [starts[i + 1] - starts[i] for i, each in enumerate(self.phases()[:-1]) if each == phase]
+
+
+def install_window(monkeypatch, open_window):
+    for module in (run, checks, patches):
+        monkeypatch.setattr(module, "open_window", open_window)
+    monkeypatch.setattr(run, "no_pauses", nullcontext)
+    monkeypatch.setattr(checks, "pointer_acceleration", lambda: False)
 
 
 def words_of(scene):

@@ -15,6 +15,10 @@ class Link:
     """
 
     def __init__(self, settings: TrackerSettings) -> None:
+        if settings.address is None:
+            raise InputError(
+                "The rig gives no tracker.address. Add that of the EyeLink's host, which SR Research sets to 100.1.1.1."
+            )
         try:
             with redirect_stdout(sys.stderr):  # it prints its version
                 from pylink import EyeLink

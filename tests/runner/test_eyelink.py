@@ -279,6 +279,11 @@ def test_a_rig_that_names_a_tracker_never_runs_without_it(huelab, host, tmp_path
     assert not list(tmp_path.rglob("*.jsonl"))
 
 
+def test_the_shipped_lab_rig_dials_nothing(huelab, host):
+    assert "gives no tracker.address" in huelab("check", "tomic2024-exp1").stdout
+    assert (huelab("run", "tomic2024-exp1", "--participant", "p1").returncode, host.links) == (2, [])
+
+
 def test_the_set_up_screen_shows_targets_and_the_camera_and_passes_keys_on(huelab, host):
     seen = {}
 

@@ -87,7 +87,7 @@ def test_a_wrong_study_is_refused_with_its_file_and_key(tmp_path, keys, words):
         ({"screen": LAB_SCREEN | {"distance": 60}}, "Did you mean 'distance_cm'?"),
         ({"screen": {"width_cm": 50}}, "both width_cm and distance_cm"),
         ({"screen": LAB_SCREEN | {"distance_cm": 0.6}}, "screen.distance_cm"),
-        ({"tracker": {"kind": "eyelink"}}, "needs the address"),
+        ({"tracker": {"kind": "eyelink", "address": "100.1.1"}}, "tracker.address"),
         ({"white_point": "D66"}, "white_point"),
     ],
 )

@@ -1,0 +1,135 @@
+"""The docs, run as a reader would: each page in an empty folder, from top to bottom.
+
+The window, the photometer and the tracker are the tests' stand-ins, so no page dials an address.
+"""
+
+import re
+import shlex
+from contextlib import nullcontext
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pretend_lab import PretendWindow, install_window
+from simulated_screen import xy_luminance
+
+from huelab.runner.cli import app
+from huelab.runner.simulation.observer import Observer, Rule, Traits
+from huelab.tasks import rig, settings, study
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def commands_in(code):
+    lines = (line.removeprefix(".venv/bin/") for line in code.replace("\\\n", " ").splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("huelab ")]
+
+
+@pytest.fixture
+def lab(monkeypatch):
+    """Gives a list, in which a true last item makes the experimenter quit during the first trial."""
+    pylink = pytest.importorskip("pylink")
+    from pretend_eyelink import Host
+
+    host, quits = Host(None), [False]
+
+    def script(window):
+        if patches := window.scene.find("patch"):
+            window.keys.on_text("{:.4f} {:.4f} {:.4f}".format(*xy_luminance(patches[0].rgb)))
+            window.press("return")
+        elif "criterion" in window.words:
+            window.press("space")
+        elif quits[-1] and window.at("feedback"):
+            window.press("escape")
+
+    def open_window(rig):
+        width, height = size = rig.screen.size_px or (1280, 720)
+        host.window, host.eyes = (
+            PretendWindow(size, script=script),
+            lambda ms: (None, (width / 2, height / 2)),
+        )
+        return nullcontext(host.window)
+
+    install_window(monkeypatch, open_window)
+    monkeypatch.setattr(pylink, "EyeLink", host.connect)
+    return quits
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
+)
+def test_every_command_and_example_runs(huelab, lab, tmp_path, page):
+    names, resumed = {}, "--resume" in " ".join(code for _, _, code in BLOCK.findall(text_of(page)))
+    lab.append(resumed)
+    for language, title, code in BLOCK.findall(text_of(page)):
+        if title:
+            (tmp_path / title).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, names)
+        for words in commands_in(code) if language == "sh" else []:
+            result = huelab(*words)
+            assert result.returncode == 0, (words, result.stderr)
+            if words[0] == "run":
+                lab.append(False)
+            if "--template" in words:
+                table = pd.read_csv(words[-1])
+                table[["x", "y", "luminance"]] = [
+                    xy_luminance(rgb) for rgb in table[["r", "g", "b"]].to_numpy()
+                ]
+                table.to_csv(words[-1], index=False)
+
+
+def test_every_command_has_an_example_that_is_run():
+    shown = {
+        words[0]
+        for page in PAGES
+        for language, _, code in BLOCK.findall(text_of(page))
+        for words in commands_in(code)
+        if language == "sh"
+    }
+    commands = [
+        command for group in app.registered_groups for command in group.typer_instance.registered_commands
+    ]
+    assert {command.name or command.callback.__name__.replace("_", "-") for command in commands} <= shown
+
+
+@pytest.mark.parametrize(
+    ("page", "models"),
+    [
+        ("studies.md", [study.Study, study.Part, study.Factor, study.Practice]),
+        (
+            "studies.md",
+            [settings.TrialSettings, settings.FixationSettings, settings.PsiSettings, settings.Texts],
+        ),
+        ("rigs.md", [rig.Rig, rig.ScreenSettings, rig.TrackerSettings, rig.Calibration, rig.Gun]),
+        ("simulation.md", [Observer, Rule, Traits]),
+    ],
+)
+def test_every_key_is_documented(page, models):
+    named = set(re.findall(r"`\[*(\w+)\]*`", text_of(ROOT / "docs" / page)))
+    assert {key for model in models for key in model.model_fields} - named == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / path if path else page
+        headings = (
+            re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE) if anchor and target.exists() else []
+        )
+        anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+        if not target.exists() or (anchor and anchor not in anchors):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = [line for line in text_of(ROOT / "README.md").splitlines() if "/pytest" in line]
+    assert command in text_of(ROOT / ".ci/run")
