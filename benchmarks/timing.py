@@ -1,0 +1,54 @@
+"""The stopwatches that the benchmarks share."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+HUELAB = (sys.executable, "-c", "from huelab.runner.cli import main; main()")
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The best of some runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def process_cost(*command: object, repeats: int = 1) -> Cost:
+    """A whole process from start to end, at its best; and the most memory that it and its workers held."""
+    peak = 0
+
+    def run() -> None:
+        nonlocal peak
+        with tempfile.TemporaryFile() as errors:
+            process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors)
+            family, looks = [process], 0
+            while process.poll() is None:
+                with suppress(psutil.Error):
+                    # Finding the workers is slow enough to take time from them.
+                    if (looks := looks + 1) % 50 == 0:
+                        family = [process, *process.children(recursive=True)]
+                    peak = max(peak, sum(member.memory_info().rss for member in family))
+                time.sleep(0.01)
+            if process.returncode:
+                errors.seek(0)
+                raise SystemExit(f"{command} failed: {errors.read().decode()[-2000:]}")
+
+    return Cost(seconds(run, repeats), peak / 1e6)
