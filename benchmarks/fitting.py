@@ -1,16 +1,14 @@
 """`fit_mixture` beside biased-memory-toolbox, and `huelab fit` as a whole process."""
 
-import subprocess
-import sys
 import tempfile
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import HUELAB, process_cost, seconds
 
 from huelab.analysis import fit_mixture, read_trials
 from huelab.analysis.remarks import no_remark
@@ -24,7 +22,6 @@ PUBLISHED = {
 }
 # The peer fits one cell at a time, so its time on many is its time on some, scaled up.
 PEER_CELLS = 104
-HUELAB = "from huelab.runner.cli import main; main()"
 
 
 def simulated(people: int, trials: int, set_sizes: tuple[int, ...]) -> pd.DataFrame:
@@ -60,15 +57,6 @@ def data_sets() -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
         yield f"{people * len(set_sizes):,} × {trials:,} simulated trials", table, ["id", "set_size"]
 
 
-def seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def compare(name: str, trials: pd.DataFrame, by: list[str], components: int) -> None:
     import biased_memory_toolbox as peer
     from threadpoolctl import threadpool_limits
@@ -90,20 +78,7 @@ def compare(name: str, trials: pd.DataFrame, by: list[str], components: int) -> 
 
 
 def whole_process(name: str, *arguments: object, repeats: int = 1) -> None:
-    import psutil
-
-    times, peak = [], 0
-    for _ in range(repeats):
-        start = time.perf_counter()
-        command = [sys.executable, "-c", HUELAB, *map(str, arguments)]
-        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.005)
-        if process.returncode:
-            raise SystemExit(f"{name} failed with status {process.returncode}")
-        times.append(time.perf_counter() - start)
-    print(f"huelab {arguments[0]}, {name}: {min(times):.2f} s, {peak / 1e6:.0f} MB")
+    print(f"huelab {arguments[0]}, {name}: {process_cost(*HUELAB, *arguments, repeats=repeats)}")
 
 
 def main() -> None:

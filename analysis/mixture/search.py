@@ -13,7 +13,10 @@ KAPPA_MIN = 0.01
 # Below κ = 1 the density changes with κ rather than with its logarithm, so fewer points serve.
 LOG_KAPPAS = np.log([KAPPA_MIN, 0.2, 0.5, *np.geomspace(1, KAPPA_MAX, 17)])
 STRIDE = LOG_KAPPAS[-1] - LOG_KAPPAS[-2]
-SHOULDER = 0.3
+# One stray trial may count as a guess or widen the rest. Among few trials that makes twin peaks, which only a
+# finer scan tells apart. Swaps give a stray trial more ways to be explained.
+FINE_LOG_KAPPAS = np.log([KAPPA_MIN, 0.2, 0.5, *np.geomspace(1, KAPPA_MAX, 61)])
+FINE_BELOW_TRIALS = {False: 40, True: 80}
 MAX_STEPS = 200
 
 
@@ -48,22 +51,22 @@ def find_peaks(batch: Batch, depth: float = 0.0) -> Peaks:
     """Every local maximum that may be the highest of its cell, or come within `depth` of it."""
     # A peak's curvature in log κ is about half its trials, which bounds how far it rises between two points.
     margin = depth + 1 + batch.present.shape[1] * STRIDE**2 / 16
-    weights, values = profile(batch.single_precision(), LOG_KAPPAS[None], 0.003, margin)
+    few = batch.present.sum(axis=1).min() < FINE_BELOW_TRIALS[len(batch.closeness) > 1]
+    grid = FINE_LOG_KAPPAS if few else LOG_KAPPAS
+    weights, values = profile(batch.single_precision(), grid[None], 0.003, margin)
     before, after = np.hstack([values[:, 1:2], values[:, :-1]]), np.hstack([values[:, 1:], values[:, -2:-1]])
     bend = 2 * values - before - after
     hopeful = values + bend / 4 + depth + 0.3 > values.max(axis=1, keepdims=True)
     summit = (values >= before) & (values >= after) & hopeful & (values > 1e-4)
     summit[np.arange(len(values)), values.argmax(axis=1)] = True
-    # Few trials give a flat profile, on which two peaks can lie closer together than the scan can see.
-    shoulder = (values > values.max(axis=1, keepdims=True) - SHOULDER) & (values > 1e-4)
-    cell, point = np.nonzero(summit | shoulder)
+    cell, point = np.nonzero(summit)
     # Start from the top of the parabola through the three points.
-    shift = (summit * (after - before))[cell, point] / np.maximum(2 * bend[cell, point], 1e-9)
+    shift = (after - before)[cell, point] / np.maximum(2 * bend[cell, point], 1e-9)
     beside = point + np.sign(shift).astype(np.intp)
-    log_kappa = LOG_KAPPAS[point] + np.abs(shift) * (LOG_KAPPAS[beside] - LOG_KAPPAS[point])
+    log_kappa = grid[point] + np.abs(shift) * (grid[beside] - grid[point])
     start = weights[:, cell, point] + np.abs(shift) * (weights[:, cell, beside] - weights[:, cell, point])
-    peaks = batch if len(cell) == len(values) else batch.take(cell)
-    return Peaks(cell, *climb(peaks, log_kappa, start))
+    starts = batch if len(cell) == len(values) else batch.take(cell)
+    return Peaks(cell, *climb(starts, log_kappa, start))
 
 
 def climb(batch: Batch, log_kappa: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:

@@ -81,10 +81,10 @@ def _tables(study: SwapStudy, prefix: str) -> Iterator[Table]:
     yield Table(f"{prefix}swaps_means", caption, means, keys(means).assign(**shown))
     checks = study.checks
     shown = {
-        "V test, z": checks["v_z"].round(2),
+        "V test, z": [_number(z) for z in checks["v_z"]],
         "p": _p(checks["v_p"]),
-        "Misfit about targets": checks["about_target_nmse"].round(3),
-        "Misfit about non-targets": checks["about_non_targets_nmse"].round(3),
+        "Misfit about targets": [_number(value, 3) for value in checks["about_target_nmse"]],
+        "Misfit about non-targets": [_number(value, 3) for value in checks["about_non_targets_nmse"]],
     }
     caption = (
         "Whether responses gather at the non-targets, and the normalised mean squared error of the predicted "
@@ -158,8 +158,8 @@ def _charts(study: SwapStudy, levels: pd.Series, name: str) -> Iterator[Chart]:
         )
 
 
-def _number(value: float) -> str:
-    return "–" if pd.isna(value) else f"{round(value, 1) + 0.0:.1f}".replace("-", "−")
+def _number(value: float, places: int = 1) -> str:
+    return "–" if pd.isna(value) else f"{round(value, places) + 0.0:.{places}f}".replace("-", "−")
 
 
 def _with_interval(table: pd.DataFrame, column: str, scale: float) -> list[str]:

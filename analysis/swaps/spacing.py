@@ -50,11 +50,13 @@ def detect_spacing(sample: Sample, targets: Floats, pools: Iterable[Integers] = 
         empty = np.vstack([number * gap, number.sum(axis=0) * gap.min(axis=0)]) / np.pi
         aligned = np.abs(sums(cosines, pool, size)) ** 2
         evidence = np.vstack([empty, aligned / np.maximum(sums(pairs * repeats, pool, size).real, 1)])
-        dependent |= (evidence > SURPRISE).any(axis=0)[pool]
-        lopsided |= (aligned > SURPRISE * np.maximum(number, 1)).any(axis=0)[pool]
+        dependent |= evidence.max(axis=0)[pool] > SURPRISE
+        lopsided |= (aligned / np.maximum(number, 1)).max(axis=0)[pool] > SURPRISE
     cells = len(sample.n)
-    found = sums(np.stack([dependent, lopsided]) * sample.others, sample.cell_of, cells).real > 0
-    return Detected(found[0], _least(gaps, sample.cell_of, cells).min(axis=0), found[1])
+    spaced, skewed = (
+        np.bincount(sample.cell_of, up * sample.others, cells) > 0 for up in (dependent, lopsided)
+    )
+    return Detected(spaced, _least(gaps, sample.cell_of, cells).min(axis=0), skewed)
 
 
 def _repeats(targets: Floats, offsets: Floats) -> Integers:

@@ -46,6 +46,16 @@ def test_no_other_parameters_are_more_likely(n, set_size, kappa, swap, guess, se
     assert fit.loglik > highest_by_em(errors, np.geomspace(0.05, 10_000, 80)) - 0.01
 
 
+def test_the_higher_of_two_close_peaks_is_found_in_small_cells():
+    errors = errors_of(recall(4000 * 10, 1, kappa=8, guess=0.1))
+    fits = fit_cells(errors[:, 0], np.arange(len(errors)) // 10)
+    # Every mixture on this grid is a candidate, so the maximum cannot be below the best of them.
+    kappa, p_target = np.geomspace(1, 40, 50)[:, None, None], np.linspace(0.8, 1, 6)[:, None]
+    densities = p_target * stats.vonmises.pdf(errors[:, 0], kappa) + (1 - p_target) / (2 * np.pi)
+    on_grid = np.log(densities).reshape(-1, 4000, 10).sum(axis=2).max(axis=0)
+    assert (on_grid - fits.loglik).max() < 0.01
+
+
 def test_a_large_sample_recovers_its_parameters():
     fit = fit_one(recall(80_000, 4, kappa=8, swap=0.25, guess=0.2))
     assert fit.kappa == pytest.approx(8, rel=0.03)
