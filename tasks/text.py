@@ -100,8 +100,11 @@ def fonts_for(words: str, preferred: str | None) -> "FontProperties":
     """The preferred font, then as many of this machine's others as the letters need."""
     from matplotlib import font_manager, get_cachedir
 
-    manager = font_manager.fontManager
-    installed = sorted({font.name for font in manager.ttflist if not font.name.startswith("Last Resort")})
+    regular = [
+        font for font in font_manager.fontManager.ttflist if (font.weight, font.style) == (400, "normal")
+    ]
+    # The Last Resort font has a box for every letter.
+    installed = sorted({font.name for font in regular if not font.name.startswith("Last Resort")})
     if preferred and preferred not in installed:
         raise InputError(f"text.font: '{preferred}' is not installed. {suggest(preferred, installed)}")
     missing = {letter for letter in words if unicodedata.category(letter)[0] not in "CZ"}
@@ -111,7 +114,7 @@ def fonts_for(words: str, preferred: str | None) -> "FontProperties":
         _DEFAULT_FONT,
         *sorted(installed, key=lambda name: "Sans" not in name),
     ]:
-        face = font_manager.get_font(manager.findfont(font_manager.FontProperties(family=[family])))
+        face = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
         if (found := {letter for letter in missing if face.get_char_index(ord(letter))}) or not families:
             families.append(family)
             missing -= found

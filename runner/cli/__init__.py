@@ -1,5 +1,6 @@
 """The `huelab` command. Each command imports its library when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -27,6 +28,8 @@ for _module in ("studies", "sessions", "lab", "reports", "estimates", "anova", "
 
 def main() -> None:
     """Run a command. A user's mistake gets one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as in files, whatever the system's own code page
     try:
         app()
     except InputError as error:

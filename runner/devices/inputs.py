@@ -9,6 +9,8 @@ from ...tasks.devices import GazeSample, PointerEvent
 from ...tasks.geometry import Screen
 
 _LEFT, _RIGHT = 1, 4  # pyglet.window.mouse
+_HANDLED = True
+"""Keeps an event from PsychoPy's own handlers, which would take time and store every key."""
 
 
 class WindowPointer:
@@ -37,21 +39,24 @@ class WindowPointer:
         events, self._events = self._events, []
         return events
 
-    def on_mouse_motion(self, x: int, y: int, *_: int) -> None:
+    def on_mouse_motion(self, x: int, y: int, *_: int) -> bool:
         column, rows_up = (math.floor((value + 0.5) * self._scale) for value in (x, y))
         self.position = self._screen.from_top_left(column, self._screen.height_px - 1 - rows_up)
         self._events.append(PointerEvent(self._clock(), *self.position))
+        return _HANDLED
 
     on_mouse_drag = on_mouse_motion
 
-    def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> None:
+    def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> bool:
         # The click is where the crosshair is. Under X11, pyglet gives a press one row above the same spot's motion.
         if button == _LEFT:
             self._events.append(PointerEvent(self._clock(), *self.position, click=True))
         self.right_button_down |= button == _RIGHT
+        return _HANDLED
 
-    def on_mouse_release(self, x: int, y: int, button: int, modifiers: int) -> None:
+    def on_mouse_release(self, x: int, y: int, button: int, modifiers: int) -> bool:
         self.right_button_down &= button != _RIGHT
+        return _HANDLED
 
 
 class WindowKeys:
@@ -84,15 +89,15 @@ class WindowKeys:
         self._typed.extend(
             {"backspace": "\b", "return": "\r", "enter": "\r", "num_enter": "\r"}.get(name, "")
         )
-        return True  # handled, or PsychoPy would keep every key for ever
+        return _HANDLED
 
     def on_text(self, text: str) -> bool:
         self._typed.extend(filter(str.isprintable, text))
-        return True
+        return _HANDLED
 
     def on_close(self) -> bool:
         self._pressed.append("escape")
-        return True
+        return _HANDLED
 
 
 class MouseGaze:
