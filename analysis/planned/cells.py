@@ -1,6 +1,6 @@
 """A planned analysis laid over the trials: one value of a measure for each person and cell."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -27,6 +27,8 @@ class Layout:
     """For each of `rows`, its place among the within-participant cells, the last factor changing fastest."""
     group: NDArray[np.intp]
     """For each person, the level of the between-participant factor: 0 without one, and -1 with no trials."""
+    unlabelled: int
+    """The trials that are left out because one of the factors is empty in them."""
 
     @property
     def levels(self) -> dict[str, list[Level]]:
@@ -36,8 +38,10 @@ class Layout:
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.within.values()))
 
-    def conditions(self) -> Iterator[dict[str, Level]]:
-        return (dict(zip(self.within, levels, strict=True)) for levels in product(*self.within.values()))
+    def combinations(self, factors: Collection[str]) -> Iterator[dict[str, Level]]:
+        """Every combination of these factors' levels, the last changing fastest."""
+        for levels in product(*(self.levels[factor] for factor in factors)):
+            yield dict(zip(factors, levels, strict=True))
 
     def mean_at(self, values: Floats, where: dict[str, Level]) -> Floats:
         """Each person's mean over the cells that have these levels."""
@@ -73,7 +77,11 @@ def lay_out(measurer: Measurer, analysis: Analysis) -> Layout:
     needed = [*analysis.trials, *analysis.factors, *["study"] * bool(analysis.studies)]
     if absent := [column for column in needed if column not in measurer.trials]:
         raise Untestable(f"The trials have no column '{absent[0]}'. {suggest(absent[0], measurer.trials)}")
-    rows = _chosen_rows(measurer, analysis)
+    rows = chosen = _chosen_rows(measurer, analysis)
+    for factor in analysis.factors:
+        rows = rows[measurer.levels(factor)[0][rows] >= 0]
+        if not len(rows):
+            raise Untestable(f"'{factor}' is empty in all of its trials.")
     codes, levels = {}, {}
     for factor in analysis.factors:
         all_codes, all_levels = measurer.levels(factor)
@@ -94,7 +102,7 @@ def lay_out(measurer: Measurer, analysis: Analysis) -> Layout:
         group[measurer.person[rows]] = codes[factor]
         if (group[measurer.person[rows]] != codes[factor]).any():
             raise Untestable(f"'{factor}' varies within a participant, so it belongs in 'within'.")
-    return Layout(analysis, within, between, rows, cell, group)
+    return Layout(analysis, within, between, rows, cell, group, len(chosen) - len(rows))
 
 
 def measure_cells(measurer: Measurer, layout: Layout, measure: MeasureName) -> Cells:
@@ -118,8 +126,4 @@ def _chosen_rows(measurer: Measurer, analysis: Analysis) -> Rows:
         chosen &= np.array([*(level in options for level in levels), False])[codes]
         if not chosen.any():
             raise Untestable(f"None of its trials has {column} = {' or '.join(map(str, options))}.")
-    for factor in analysis.factors:
-        chosen &= measurer.levels(factor)[0] >= 0
-        if not chosen.any():
-            raise Untestable(f"'{factor}' is empty in all of its trials.")
     return np.flatnonzero(chosen)

@@ -55,7 +55,9 @@ def _default_designs(
     trials: pd.DataFrame, factors: Sequence[str], between: Collection[str]
 ) -> Iterator[tuple[Where, list[str], list[MeasureName]]]:
     factors = [name for name in distinguishing(trials, factors) if name != "task"]
-    columns = [name for name in dict.fromkeys(["task", "timing", "set_size", *factors]) if name in trials]
+    columns = [
+        name for name in dict.fromkeys(["task", "timing", "part", "set_size", *factors]) if name in trials
+    ]
     design = trials[columns].drop_duplicates()
     timed: list[MeasureName] = ["rt"] if "rt_s" in trials and trials["rt_s"].notna().any() else []
     both = design["task"].nunique() > 1
@@ -84,7 +86,11 @@ def _crossed(
     design: pd.DataFrame, factors: list[str], between: Collection[str], where: Where
 ) -> Iterator[tuple[Where, list[str]]]:
     """Split the design until each piece is a full factorial. Pooling instead would confound its factors."""
-    varying = [name for name in factors if design[name].nunique(dropna=False) > 1]
+    kinds = [name for name in ("timing", "part") if name in design and design[name].nunique() > 1]
+    if not kinds:
+        # An empty cell is then a gap in the data, and not a kind of trial to which the factor does not apply.
+        design = design.dropna(subset=[name for name in factors if design[name].nunique() > 1])
+    varying = [name for name in factors if design[name].nunique(dropna=not kinds) > 1]
     if not varying:
         return
     full = _combinations(design, varying) == prod(design[name].nunique() for name in varying)
@@ -92,10 +98,7 @@ def _crossed(
     if full and len(varying) <= MAX_FACTORS and len(groups) <= 1:
         yield where, varying
         return
-    if not full and "timing" in design and design["timing"].nunique() > 1:
-        split = "timing"
-    else:
-        split = "part" if "part" in varying else groups[0] if len(groups) > 1 else varying[0]
+    split = kinds[0] if kinds and not full else groups[0] if len(groups) > 1 else varying[0]
     for level in design[split].dropna().drop_duplicates().sort_values().tolist():
         yield from _crossed(design[design[split] == level], factors, between, where | {split: level})
 

@@ -101,8 +101,7 @@ def follow_ups(sample: Sample) -> Iterator[FollowUp]:
         return
     ttest = paired_ttest if factor in sample.layout.within else independent_ttest
     pairs = list(pairwise(others.pop(factor)))
-    for place, pair in product(product(*others.values()), pairs):
-        at = dict(zip(others, place, strict=True))
+    for at, pair in product(sample.layout.combinations(others), pairs):
         first, second = (_at(sample, at | {factor: level}) for level in pair)
         try:
             yield FollowUp(at, pair, (first.mean(), second.mean()), ttest(second, first))

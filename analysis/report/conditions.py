@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..circular import Floats, sd_from_kappa, to_degrees, von_mises_pdf
+from ..mixture.cells import FEW_TRIALS
 from ..plan import MeasureName
 from ..planned.design import settings_of
 from ..planned.measures import MEASURES
@@ -128,7 +129,7 @@ Panels = dict[str, list[tuple[int, Condition]]]
 
 def _arranged(conditions: Sequence[Condition]) -> Iterator[tuple[Panels, list[str]]]:
     """Conditions in panels, a figure's worth at a time. Where they are many, one factor shares a panel."""
-    if not conditions:
+    if sum(len(condition.rows) for condition in conditions) < FEW_TRIALS:
         return
     levels = {
         name: list(dict.fromkeys(c.levels[name] for c in conditions))
@@ -136,9 +137,12 @@ def _arranged(conditions: Sequence[Condition]) -> Iterator[tuple[Panels, list[st
         if all(name in c.levels for c in conditions)
     }
     few = [name for name, found in levels.items() if 1 < len(found) <= 3 and name != "period_deg"]
-    shared = min(few, key=lambda name: len(levels[name])) if few and len(conditions) > 4 else None
+    shared = min(reversed(few), key=lambda name: len(levels[name])) if few and len(conditions) > 4 else None
     grouped: Panels = {}
-    for condition in conditions:
+    # The first factor runs along the rows of panels.
+    for condition in sorted(
+        conditions, key=lambda c: [levels[n].index(c.levels[n]) for n in reversed(levels)]
+    ):
         title = condition_name({k: v for k, v in condition.levels.items() if k not in (shared, "task")})
         index = levels[shared].index(condition.levels[shared]) if shared else 0
         grouped.setdefault(title, []).append((index, condition))

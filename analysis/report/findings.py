@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -117,8 +116,7 @@ def _means_table(name: str, results: Sequence[Result]) -> Table:
     """With no test to quote, such as after one session, the numbers behind the figure."""
     layout = results[0].cells.layout
     rows = []
-    for levels in product(*layout.levels.values()):
-        where = dict(zip(layout.levels, levels, strict=True))
+    for where in layout.combinations(layout.levels):
         means = {
             MEASURES[r.cells.measure].label: group_mean(values_at(r, where), r.cells.log).estimate
             for r in results
@@ -142,6 +140,8 @@ def _design(layout: Layout, studies: Sequence[Study]) -> str:
     ]
     if factors:
         text += f" Factors: {' × '.join(factors)}."
+    if layout.unlabelled:
+        text += f" Left out {count(layout.unlabelled, 'trial')} in which a factor is empty."
     if constant := [factor_name(name) for name in analysis.factors if name not in layout.levels]:
         text += f" Only one level of {listed(constant)} is in these data."
     # A factor is pooled if it varies inside one of the analysis's cells.
@@ -223,7 +223,7 @@ def _notes(results: Sequence[Result], people: pd.DataFrame) -> Iterator[str]:
 def _left_out(result: Result, people: pd.DataFrame) -> list[str]:
     cells, layout = result.cells, result.cells.layout
     assert result.sample is not None
-    conditions, reasons = list(layout.conditions()), []
+    conditions, reasons = list(layout.combinations(layout.within)), []
     for person in np.setdiff1d(np.flatnonzero(layout.group >= 0), result.sample.people):
         cell = int(np.isnan(cells.values[person]).argmax())
         flag = np.ravel(cells.flags[person])[cell]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,27 +16,39 @@ from .plans import Result
 from .style import COLOURS, log_axis, panels, people_and_means
 from .words import condition_name, factor_name, level_name, listed, sentence_case
 
+_MOST_ROWS = 4
+
+
+class _Roles(NamedTuple):
+    """The factors along the x axis, of the series, of the rows of panels, and for which there is no room."""
+
+    across: list[str]
+    series: list[str]
+    rows: list[str]
+    averaged: list[str]
+
 
 def draw_means(results: Sequence[Result]) -> Figure:
     layout = results[0].cells.layout
-    across, apart, _ = _roles(layout)
-    every = [
-        dict(zip(apart, levels, strict=True)) for levels in product(*(layout.levels[name] for name in apart))
-    ]
-    legend = [condition_name(levels) for levels in every] if apart else []
-    figure, axes = panels(len(results), columns=2 if len(results) == 4 else 3, legend=legend)
-    places = [{name: level} for name in across for level in layout.levels[name]] or [{}]
-    dodge = (np.arange(len(every)) - (len(every) - 1) / 2) * min(0.16, 0.7 / len(every))
-    for ax, result in zip(axes, results, strict=True):
-        for index, levels in enumerate(every):
-            values = np.column_stack([values_at(result, place | levels) for place in places])
+    roles = _roles(layout)
+    places, series, rows = (list(layout.combinations(factors)) for factors in roles[:3])
+    legend = [condition_name(levels) for levels in series] if roles.series else []
+    columns = 2 if len(results) == 4 else 3 if len(results) == 1 else min(3, len(results))
+    figure, axes = panels(len(results) * len(rows), columns, legend=legend)
+    dodge = (np.arange(len(series)) - (len(series) - 1) / 2) * min(0.16, 0.7 / len(series))
+    labels = [level_name(*item) for place in places for item in place.items()] or [""]
+    label_size = min(7.5, 210 / (len(labels) * max(map(len, labels)) or 1) * (1 if len(axes) > 2 else 1.7))
+    for number, (ax, (row, result)) in enumerate(zip(axes, product(rows, results), strict=True)):
+        if number >= len(results):
+            ax.sharey(axes[number % len(results)])
+        for index, levels in enumerate(series):
+            values = np.column_stack([values_at(result, row | levels | place) for place in places])
             people_and_means(ax, np.arange(len(places)) + dodge[index], values, index, result.cells.log)
-        labels = [level_name(*item) for place in places for item in place.items()] or [""]
-        ax.set_xticks(
-            range(len(places)), labels, fontsize=min(7.5, 200 / (len(labels) * max(map(len, labels)) or 1))
-        )
-        ax.set(xlim=(-0.5, len(places) - 0.5), xlabel=sentence_case(listed(map(factor_name, across or [""]))))
-        ax.set_title(MEASURES[result.cells.measure].label)
+        ax.set_xticks(range(len(places)), labels, fontsize=label_size)
+        ax.set(xlim=(-0.5, len(places) - 0.5), xlabel=sentence_case(listed(map(factor_name, roles.across))))
+        measure = MEASURES[result.cells.measure].label
+        ax.set(**{"title": condition_name(row), "ylabel": measure} if row else {"title": measure})
+    for ax, (_, result) in zip(axes, product(rows, results), strict=True):
         if result.cells.log:
             log_axis(ax)
     return figure
@@ -43,20 +56,25 @@ def draw_means(results: Sequence[Result]) -> Figure:
 
 def means_caption(results: Sequence[Result]) -> str:
     caption = "Dots are participants; symbols and bars are means with 95% credible intervals."
-    if averaged := _roles(results[0].cells.layout)[2]:
+    if averaged := _roles(results[0].cells.layout).averaged:
         caption += f" Averaged over {listed(map(factor_name, averaged))}."
     return caption
 
 
-def _roles(layout: Layout) -> tuple[list[str], list[str], list[str]]:
-    """The factor along the x axis, those that make the series, and any for which there is no room."""
+def _roles(layout: Layout) -> _Roles:
     factors = list(layout.levels)
+    roles = _Roles(factors[:1], [], [], [])
+
+    def size(names: list[str]) -> int:
+        return prod(len(layout.levels[name]) for name in names)
+
     asked = {factor for effect in layout.analysis.asked for factor in effect}
-    others = sorted(factors[1:], key=lambda factor: factor not in asked)
-    apart = others.copy()
-    while prod(len(layout.levels[name]) for name in apart) > len(COLOURS):
-        apart.pop()
-    return factors[:1], apart, others[len(apart) :]
+    for factor in sorted(factors[1:], key=lambda factor: factor not in asked):
+        if size([*roles.series, factor]) <= len(COLOURS):
+            roles.series.append(factor)
+        else:
+            (roles.rows if size([*roles.rows, factor]) <= _MOST_ROWS else roles.averaged).append(factor)
+    return roles
 
 
 def values_at(result: Result, where: dict[str, Level]) -> Floats:

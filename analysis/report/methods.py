@@ -61,7 +61,7 @@ def _participants(study: Study) -> Iterator[str]:
     header = sessions[-1].header
     yield (
         f"The design had {count(header['planned_sessions'], 'session')} of "
-        f"{count(header['planned_trials'], 'trial')} each."
+        f"{count(header['planned_trials'], 'trial')}."
     )
     if len(header.get("cells", ())) > 1:
         sizes = Counter(cell for _, cell in {(s.header["participant"], s.header["cell"]) for s in sessions})

@@ -124,7 +124,10 @@ def people_and_means(
     jitter = np.linspace(-0.04, 0.04, len(values))[:, None] if len(values) > 1 else 0.0
     ax.plot(np.ravel(x + jitter), values.ravel(), ".", color=look["color"], alpha=0.35, markersize=4, mew=0)
     mean, low, high = np.array([group_mean(column, log) for column in values.T]).T
-    ax.plot(np.repeat(x, 3), np.column_stack([low, high, x * np.nan]).ravel(), color=look["color"])
+    bars = Line2D(np.repeat(x, 3), np.column_stack([low, high, x * np.nan]).ravel(), color=look["color"])
+    # The interval of two or three people can be vast. It runs off the panel rather than flatten the data.
+    few = (np.isfinite(values).sum(axis=0) < 4).any()
+    (ax.add_artist if few else ax.add_line)(bars)
     ax.plot(x, mean, linestyle="-" if join else "", markeredgecolor="white", markeredgewidth=0.5, **look)
 
 

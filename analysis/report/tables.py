@@ -24,7 +24,7 @@ READING = (
 )
 
 
-def tests_section(outcomes: Sequence[Outcome], studies: Sequence[Study]) -> Section | None:
+def tests_section(outcomes: Sequence[Outcome], studies: Sequence[Study]) -> Section:
     people = identities(studies[0].measurer)
     blocks: list[Block] = []
     everything = []
@@ -39,7 +39,9 @@ def tests_section(outcomes: Sequence[Outcome], studies: Sequence[Study]) -> Sect
     if everything:
         whole = Table("tests", "All of these tests in one table.", pd.DataFrame(everything), file_only=True)
         blocks = [Text(READING), whole, *blocks]
-    return Section("All planned tests", blocks) if blocks else None
+    elif blocks:
+        blocks.insert(0, Text("These data allow none of the tests."))
+    return Section("All planned tests", blocks)
 
 
 def _rows(outcome: Outcome, result: Result) -> Iterator[dict[str, Any]]:
@@ -106,7 +108,7 @@ def _values(outcome: Outcome, people: pd.DataFrame) -> pd.DataFrame:
     """One row for each participant and cell, as `huelab anova` and JASP take it."""
     layout = outcome.results[0].cells.layout
     involved = np.flatnonzero(layout.group >= 0)
-    conditions = list(layout.conditions())
+    conditions = list(layout.combinations(layout.within))
     table = people.iloc[np.repeat(involved, len(conditions))].reset_index(drop=True)
     for factor, levels in layout.between.items():
         table[factor] = [levels[group] for group in np.repeat(layout.group[involved], len(conditions))]

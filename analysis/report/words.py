@@ -59,6 +59,7 @@ def with_interval(interval: Interval, prefix: str = "") -> str:
     if not isfinite(interval.low):
         return prefix + number(interval.estimate)
     places = _decimals(interval.high - interval.low or interval.estimate, 2)
+    places = max(places, min(2, _decimals(interval.estimate, 2)))
     estimate, low, high = (_fixed(value, places) for value in interval)
     return f"{prefix}{estimate} [{low}, {high}]"
 

@@ -158,12 +158,13 @@ def test_a_single_unfinished_session_gets_a_report_with_its_numbers(own, tmp_pat
 def test_another_labs_file_gets_findings_and_its_text_stays_text(huelab, tmp_path):
     people = ["<b>x", "=1+1", "007", "guesser"]
     trials = reports(people, {"Load": ["<i>$a", "b$"]}, lambda person, **_: 1e-6 if person == 3 else 15)
+    trials.loc[0, "Load"] = None
     as_file(trials, tmp_path / "lab.csv")
     assert "'Load'" in huelab("analyse", "lab.csv").stderr
     assert huelab("analyse", "lab.csv", "--by", "load").returncode == 0
     page = tmp_path / "report/report.html"
     assert "<b>x" not in page.read_text("utf-8")
-    for fact in ("<b>x", "Effect of Load: <i>$a → b$", "guesser: no better than chance"):
+    for fact in ("<b>x", "Effect of Load: <i>$a → b$", "guesser: no better than chance", "Left out 1 trial"):
         assert fact in words(page)
     assert "imulated" not in words(page)
     assert set(table(page, "conditions")["participant"]) == {"<b>x", "'=1+1", "007", "guesser"}
