@@ -46,10 +46,6 @@ class Fits:
             "chance": self.loglik + self.n * np.log(2 * np.pi) < 3.0,
         }
 
-    @property
-    def flagged(self) -> NDArray[np.bool_]:
-        return np.asarray(np.any(list(self.flags.values()), axis=0))
-
 
 def fit_cells(
     errors: Floats,
