@@ -27,6 +27,8 @@ def write_csv(frame: pd.DataFrame, path: str | Path | None) -> None:
         safe.to_csv(sys.stdout, index=False, lineterminator="\n")
         return
     path = Path(path)
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a device. Name a file, such as results.csv.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:

@@ -119,14 +119,12 @@ def _key(trials: pd.DataFrame, angles: Angles, name: str) -> tuple[str, pd.Serie
 
 
 def _never_pooled(trials: pd.DataFrame, angles: Angles, keys: Mapping[str, pd.Series]) -> dict[str, str]:
-    reasons = {
-        "period_deg": "features with circles of different sizes are never pooled",
-        "simulated": "simulated and real trials are never pooled",
-    }
+    reasons = {}
     if angles.roles.participant in keys or matching(keys, "participant"):
-        for name in trials.columns:
-            if name_key(name) == "study":
-                reasons[name] = "the same ID in two studies is two people"
+        studies = [name for name in trials.columns if name_key(name) == "study"]
+        reasons = dict.fromkeys(studies, "the same ID in two studies is two people")
+    reasons["period_deg"] = "features with circles of different sizes are never pooled"
+    reasons["simulated"] = "simulated and real trials are never pooled"
     return {name: reason for name, reason in reasons.items() if name in trials.columns and name not in keys}
 
 

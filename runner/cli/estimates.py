@@ -35,7 +35,7 @@ class SwapTable(StrEnum):
 
 Paths = Annotated[
     list[Path],
-    typer.Argument(metavar="PATH...", help="Folders of sessions, or CSV, TSV, xlsx or MATLAB files."),
+    typer.Argument(metavar="PATH", help="Folders of sessions, or CSV, TSV, xlsx or MATLAB files."),
 ]
 By = Annotated[str | None, typer.Option(metavar="A,B", help="The columns that define a group.")]
 Out = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write here, and not to standard output.")]

@@ -68,6 +68,7 @@ def test_swaps_gives_each_table_of_the_whole_study(huelab, lab, table, rows):
         (["fit", "--by", "set_sise"], "Did you mean 'set_size'"),
         (["fit", "--unit", "degree"], "Did you mean 'degrees'"),
         (["fit", "--column", "clicked"], "ROLE=NAME"),
+        (["fit", "--out", "."], "is a folder"),
         (["fit", "absent.csv"], "no such file"),
         (["swaps", "--table", "neighbours"], "location"),
         (["swaps", "--bootstrap", "5"], "resamples"),
