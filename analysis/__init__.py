@@ -28,9 +28,9 @@ _HOMES = {
     "estimate_swaps": ".swaps.estimate",
     "fit_mixture": ".mixture.fit",
     "read_trials": ".reading.trials",
-    "write_report": ".report.build",
     "subset_weights": ".swaps.estimate",
     "trial_posteriors": ".mixture.fit",
+    "write_report": ".report.build",
 }
 __all__ = ["InputError", *_HOMES]
 

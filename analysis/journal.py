@@ -1,6 +1,7 @@
 """Reading a session's journal and a study's enrolment. docs/data.md defines both formats."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,39 +19,79 @@ Record = dict[str, Any]
 # Facts about the whole session, which every row of the trial table repeats.
 IDENTITY = ("participant", "session", "simulated", "calibrated")
 
+_KEYS = {
+    "header": {"format"},
+    "attempt": {"done", "time", "outcome", "practice", "trial"},
+    **{kind: {"done", "time"} for kind in ("start", "note", "stop")},
+    "enrol": {"participant", "cell", "simulated"},
+    **{kind: {"participant"} for kind in ("details", "withdraw")},
+}
+_HEADER_KEYS = {*IDENTITY, "study", "rig", "observer", "cell", "seed", "factors", "planned_trials", "time"}
+
 
 def read_records(path: Path) -> list[Record]:
-    """Every record of an append-only file."""
+    """Every record of an append-only file. Empty lines, which an editor may add, are passed over."""
     lines = whole_records(path.read_bytes()).splitlines()
-    return [_parse(line, path, number) for number, line in enumerate(lines, 1)]
+    filled = [line for line in lines if line.strip()]
+    with suppress(ValueError):
+        # Parsed as one list, the records share their keys, which halves the time and the memory.
+        records: list[Record] = json.loads(b"[%b]" % b",".join(filled))
+        if len(records) == len(filled) and all(map(_is_record, records)):
+            return records
+    return [_parse(line, path, number) for number, line in enumerate(lines, 1) if line.strip()]
 
 
 def whole_records(content: bytes) -> bytes:
     """A file's content without a last line that a crash left incomplete."""
-    last = content.rfind(b"\n", 0, -1) + 1
+    last = content.rstrip().rfind(b"\n") + 1
     return content if _record_in(content[last:]) else content[:last]
+
+
+def _is_record(value: object) -> bool:
+    return isinstance(value, dict) and _KEYS.get(str(value.get("type")), {"type"}) <= value.keys()
 
 
 def _record_in(line: bytes) -> Record | None:
     try:
-        record = json.loads(line)
+        record: Record = json.loads(line)
     except ValueError:
         return None
-    return record if isinstance(record, dict) and "type" in record else None
+    return record if _is_record(record) else None
 
 
-def _parse(line: bytes, path: Path, place: int | str) -> Record:
+def _damaged(path: Path, place: str, cause: str) -> InputError:
+    return InputError(f"{path}, {place}: {cause}. Restore the file from a copy.")
+
+
+def _parse(line: bytes, path: Path, number: int | str) -> Record:
     if record := _record_in(line):
         return record
-    raise InputError(f"{path}, line {place}: not a record that huelab wrote. Restore the file from a copy.")
+    raise _damaged(path, f"line {number}", "not a record that huelab wrote")
 
 
 def _check_header(header: Record, path: Path) -> Record:
-    if header["type"] != "header":
-        raise InputError(f"{path}, line 1: not a journal's header. Restore the file from a copy.")
+    if header["type"] != "header" or not isinstance(header["format"], int):
+        raise _damaged(path, "line 1", "not a journal's header")
     if header["format"] > FORMAT:
         raise InputError(f"{path}: journal format {header['format']} needs a newer huelab than this one.")
+    if missing := _HEADER_KEYS - header.keys():
+        raise _damaged(path, "line 1", f"the header lacks '{min(missing)}'")
     return header
+
+
+def _check_count(records: list[Record], path: Path) -> None:
+    """Each attempt says how many trials are done, so a line that was removed, doubled or edited shows."""
+    done = 0
+    for number, record in enumerate(records, 2):
+        if record["type"] == "attempt":
+            done += _is_trial(record)
+            if record["done"] != done:
+                cause = f"it says that {record['done']} trials were done, but the lines so far hold {done}"
+                raise _damaged(path, f"line {number}", cause)
+
+
+def _is_trial(attempt: Record) -> bool:
+    return attempt["outcome"] == "completed" and not attempt["practice"]
 
 
 @dataclass(frozen=True)
@@ -75,11 +116,7 @@ class Session:
         """One flat row for each completed trial, without practice."""
         identity = {"study": self.study, "rig": self.header["rig"]["name"]}
         identity |= {key: self.header[key] for key in IDENTITY}
-        return [
-            identity | attempt["trial"]
-            for attempt in self.attempts
-            if attempt["outcome"] == "completed" and not attempt["practice"]
-        ]
+        return [identity | attempt["trial"] for attempt in self.attempts if _is_trial(attempt)]
 
     @property
     def done(self) -> int:
@@ -92,8 +129,11 @@ class Session:
 
 def read_session(path: Path) -> Session | None:
     """The session in a journal, or None where a crash came before its header was written."""
-    records = read_records(path)
-    return Session(path, _check_header(records[0], path), records[1:]) if records else None
+    if not (records := read_records(path)):
+        return None
+    session = Session(path, _check_header(records[0], path), records[1:])
+    _check_count(session.records, path)
+    return session
 
 
 def glance_at(path: Path) -> Session | None:
@@ -104,7 +144,7 @@ def glance_at(path: Path) -> Session | None:
         tail = file.read()
     if not tail and not _record_in(first):
         return None
-    last = whole_records(tail).splitlines()[-1:]
+    last = whole_records(tail).rstrip().splitlines()[-1:]
     header = _check_header(_parse(first, path, 1), path)
     return Session(path, header, [_parse(line, path, "before last") for line in last])
 

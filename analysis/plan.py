@@ -1,5 +1,6 @@
 """A planned analysis: one `[[analyses]]` table of a study file. docs/report.md is its reference."""
 
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
@@ -12,15 +13,7 @@ MAX_FACTORS = 4
 
 Level = bool | int | float | str
 MeasureName = Literal[
-    "dissimilarity",
-    "absolute_error",
-    "kappa",
-    "kappa_matched",
-    "lapse",
-    "p_swap",
-    "accuracy",
-    "rt",
-    "movement_onset",
+    "dissimilarity", "absolute_error", "kappa", "kappa_matched", "lapse", "p_swap", "accuracy", "rt", "movement_onset"
 ]
 Transform = Literal["log", "none"]
 Random = Literal["slopes", "intercepts"]
@@ -79,9 +72,7 @@ class Analysis(Schema):
         tested = [factor for question in self.questions or () for factor in _factors_of(question)]
         for factor in [*tested, *filter(None, [self.follow_up])]:
             if factor not in self.factors:
-                raise ValueError(
-                    f"'{factor}' is not in 'within' or 'between'. {suggest(factor, self.factors)}"
-                )
+                raise ValueError(f"'{factor}' is not in 'within' or 'between'. {suggest(factor, self.factors)}")
         for measure in self.transform:
             if measure not in self.measures:
                 raise ValueError(f"'transform' names '{measure}', which is not in 'measures'.")
@@ -104,3 +95,18 @@ class Plan(Schema):
 
 def _factors_of(effect: str) -> list[str]:
     return [factor.strip() for factor in effect.split(":")]
+
+
+def merged(plans: Mapping[str, Iterable[Analysis]]) -> list[Analysis]:
+    """Several studies' analyses, by the study's name, as one list in which each has its `studies` filled in.
+
+    Those that span studies come last, and once, though each study's file lists them.
+    """
+    found: list[Analysis] = []
+    for study, analyses in plans.items():
+        for analysis in analyses:
+            filled = analysis.model_copy(update={"studies": tuple(dict.fromkeys([study, *analysis.studies]))})
+            twins = (other for other in found if set(other.studies) == set(filled.studies))
+            if not any(twin.model_copy(update={"studies": filled.studies}) == filled for twin in twins):
+                found.append(filled)
+    return sorted(found, key=lambda analysis: len(analysis.studies) > 1)

@@ -44,11 +44,7 @@ def refuse_overwrite(out: Path | None, inputs: Iterable[Path]) -> None:
     """Stop before a result would replace an input: a file that was named, or a session's own record."""
     if out is None or not out.exists():
         return
-    if (
-        out.suffix == ".jsonl"
-        or out.name == "trials.csv"
-        or any(p.exists() and out.samefile(p) for p in inputs)
-    ):
+    if out.suffix == ".jsonl" or out.name == "trials.csv" or any(p.exists() and out.samefile(p) for p in inputs):
         raise InputError(f"{out} holds data, and would be written over. Choose another name.")
 
 

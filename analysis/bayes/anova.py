@@ -50,12 +50,7 @@ def bayes_anova(
 
 
 def bayes_models(
-    frame: pd.DataFrame,
-    dv: str,
-    subject: Names,
-    within: Names = None,
-    between: Names = None,
-    random: str = "slopes",
+    frame: pd.DataFrame, dv: str, subject: Names, within: Names = None, between: Names = None, random: str = "slopes"
 ) -> pd.DataFrame:
     """The table of models behind `bayes_anova`, best first.
 

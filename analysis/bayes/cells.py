@@ -70,9 +70,7 @@ def find_columns(frame: pd.DataFrame, names: Names) -> list[str]:
     return found
 
 
-def _check_design(
-    frame: pd.DataFrame, dv: str, subject: list[str], within: list[str], between: list[str]
-) -> None:
+def _check_design(frame: pd.DataFrame, dv: str, subject: list[str], within: list[str], between: list[str]) -> None:
     if not (own_ids := [name for name in subject if name not in between]):
         raise InputError("Name the column of participants' IDs, which cannot be a factor too.")
     columns = [dv, *own_ids, *within, *between]
@@ -88,9 +86,7 @@ def _check_design(
     if frame.empty:
         raise InputError("The table has no rows.")
     if len(frame) > MAX_ROWS:
-        raise InputError(
-            f"The table has {len(frame):,} rows. The limit is {MAX_ROWS:,}: average the trials first."
-        )
+        raise InputError(f"The table has {len(frame):,} rows. The limit is {MAX_ROWS:,}: average the trials first.")
 
 
 def _factor(frame: pd.DataFrame, name: str, people: Factor | None = None) -> Factor:
@@ -128,9 +124,7 @@ def _check_spelling(factor: Factor) -> None:
     seen: dict[str, str] = {}
     for level in factor.levels:
         if (first := seen.setdefault(level.casefold().strip(), level)) != level:
-            raise InputError(
-                f"'{factor.name}' has both '{first}' and '{level}'. If they are one, spell them alike."
-            )
+            raise InputError(f"'{factor.name}' has both '{first}' and '{level}'. If they are one, spell them alike.")
 
 
 def _groups(people: Factor, factor: Factor) -> NDArray[np.intp]:
@@ -189,9 +183,7 @@ class _Grid:
         values = numbers(self.frame[dv])
         if (empty := np.flatnonzero(np.isnan(values))).size:
             gap = self._describe(self.places[empty[0]], f"no value of {dv}")
-            raise InputError(
-                f"{gap} ({place_of(self.frame, empty[0])}). Fill it in, or leave the participant out."
-            )
+            raise InputError(f"{gap} ({place_of(self.frame, empty[0])}). Fill it in, or leave the participant out.")
         if values.min() == values.max():
             raise InputError(
                 f"{self._describe(0, f'{dv} = {values[0]:g}')}, and so has every participant in every cell. "
@@ -202,6 +194,4 @@ class _Grid:
     def _describe(self, place: int, has: str) -> str:
         person, *cell = np.unravel_index(place, self.shape)
         parts = [f"{axis.name} = {axis.levels[i]}" for axis, i in zip(self.axes[1:], cell, strict=True)]
-        return f"Participant {self.axes[0].levels[person]} has {has}" + (
-            f" for {', '.join(parts)}" if parts else ""
-        )
+        return f"Participant {self.axes[0].levels[person]} has {has}" + (f" for {', '.join(parts)}" if parts else "")

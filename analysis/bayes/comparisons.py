@@ -70,26 +70,20 @@ def bayes_ttest(
             else:
                 test = independent_ttest(cells.y[cells.group == i], cells.y[cells.group == j], alternative)
         except InputError as error:
-            raise InputError(
-                f"{factor.name} = {factor.levels[i]} against {factor.levels[j]}: {error}"
-            ) from None
+            raise InputError(f"{factor.name} = {factor.levels[i]} against {factor.levels[j]}: {error}") from None
         table.append(_row(factor.levels[i], factor.levels[j], test, (1 - p_null) / p_null))
     return pd.DataFrame(table)
 
 
 def _check_request(factors: list[str], levels: Sequence[object], mu: float | None, alternative: str) -> None:
     if len(factors) > 1:
-        raise InputError(
-            f"A t test takes one factor, not {len(factors)} ({', '.join(factors)}). Use an ANOVA."
-        )
+        raise InputError(f"A t test takes one factor, not {len(factors)} ({', '.join(factors)}). Use an ANOVA.")
     if not factors and levels:
         raise InputError("Name the factor that has these levels, as within or between participants.")
     if factors and mu is not None:
         raise InputError("mu is for a test of one sample. A difference between levels is tested against 0.")
     if factors and not levels and alternative in ("greater", "less"):
-        raise InputError(
-            f"Name the levels in order, to say which is expected to be {alternative}: the first."
-        )
+        raise InputError(f"Name the levels in order, to say which is expected to be {alternative}: the first.")
 
 
 def _row(first: str, second: str, test: TTest, prior_odds: float) -> dict[str, object]:

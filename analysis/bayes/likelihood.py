@@ -11,16 +11,7 @@ from math import log, pi, sqrt
 
 import numpy as np
 
-from .quadrature import (
-    TOLERANCE,
-    Floats,
-    log_grid,
-    log_prior_mass,
-    log_step,
-    log_sum,
-    span,
-    variance_grid,
-)
+from .quadrature import TOLERANCE, Floats, log_grid, log_prior_mass, log_step, log_sum, span, variance_grid
 from .strata import Stratum
 
 R_FIXED = 0.5
@@ -55,9 +46,7 @@ def log_curves(stratum: Stratum, sigma2: Floats, *, random: bool) -> Floats:
     rows = max(1, _BLOCK // widest)
     blocks = [slice(start, start + rows) for start in range(0, len(tau), rows)]
     if not random:
-        return np.hstack(
-            [[_at_sigma2(stratum, sigma2, block, *state) for state in states] for block in blocks]
-        )
+        return np.hstack([[_at_sigma2(stratum, sigma2, block, *state) for state in states] for block in blocks])
     curves = np.full((len(states), len(sigma2)), -np.inf)
     for block in blocks:
         log_mass = _log_tau_mass(tau, block, sigma2, stratum.repeats)
@@ -80,9 +69,7 @@ def _log_likelihood(stratum: Stratum, tau: Floats, a: Floats, b: Floats) -> Floa
         # With unequal groups, the contrasts tell something of the noise in the mean.
         slopes = tau * groups.covariances / variances
         mean = mean - slopes @ contrasts
-        mean_variance = (
-            mean_variance + b[:, None] * (slopes @ (groups.covariances / groups.variances))[..., None]
-        )
+        mean_variance = mean_variance + b[:, None] * (slopes @ (groups.covariances / groups.variances))[..., None]
     if not stratum.effect:
         return result  # The grand mean has a flat prior, so it integrates to a constant.
     return result + _log_normal((mean**2).sum(axis=-1, keepdims=True), mean_variance + a, width)

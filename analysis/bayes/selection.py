@@ -20,15 +20,9 @@ def rows_with(frame: pd.DataFrame, name: str, level: object) -> NDArray[np.bool_
     rows = labels == typed
     if not rows.any():
         numeric = column.dtype.kind in "iuf"
-        rows = (
-            column == pd.to_numeric(typed, errors="coerce")
-            if numeric
-            else labels.str.lower() == typed.lower()
-        )
+        rows = column == pd.to_numeric(typed, errors="coerce") if numeric else labels.str.lower() == typed.lower()
     if not rows.any():
-        raise InputError(
-            f"No row has {column.name} = {typed}. {suggest(typed, column.dropna().unique()[:40])}"
-        )
+        raise InputError(f"No row has {column.name} = {typed}. {suggest(typed, column.dropna().unique()[:40])}")
     return rows.to_numpy(dtype=bool, na_value=False)
 
 
@@ -39,9 +33,7 @@ def keep_rows(frame: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
         if not (parts := re.fullmatch(r"([^<>=]+?)(!=|==?)(.+)", condition)):
             raise InputError(f"Write the condition '{condition}' as column=a,b or column!=a,b.")
         name, sign, levels = parts.groups()
-        listed = np.any(
-            [rows_with(frame, name.strip(), level.strip()) for level in levels.split(",")], axis=0
-        )
+        listed = np.any([rows_with(frame, name.strip(), level.strip()) for level in levels.split(",")], axis=0)
         kept &= ~listed if sign == "!=" else listed
     if not kept.any():
         raise InputError(f"No row meets {' and '.join(conditions)}.")

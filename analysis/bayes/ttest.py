@@ -92,9 +92,7 @@ def difference_interval(x: ArrayLike, y: ArrayLike, *, paired: bool, level: floa
 def log10_jzs_bf(t: float, df: int, n_effective: float, alternative: str = "two-sided") -> float:
     """log10 BF₁₀ from a t statistic: Eq 1 of Rouder et al. (2009), with a Cauchy prior of scale √½."""
     if alternative not in get_args(Alternative):
-        raise InputError(
-            f"There is no alternative '{alternative}'. {suggest(alternative, get_args(Alternative))}"
-        )
+        raise InputError(f"There is no alternative '{alternative}'. {suggest(alternative, get_args(Alternative))}")
     log_terms, _, z = _given_g(t, df, n_effective)
     if alternative != "two-sided":
         # Half the prior is cut away, which doubles the rest (Morey & Wagenmakers, 2014).
@@ -108,11 +106,7 @@ def _given_g(t: float, df: int, n: float) -> tuple[Floats, Floats, Floats]:
     unexplained = df + t**2 / (1 + n * g)
     log_bfs = (df + 1) / 2 * np.log((df + t**2) / unexplained) - np.log1p(n * g) / 2
     shrinkage = n * g / (1 + n * g)
-    return (
-        log_prior_mass(g, R_CAUCHY**2) + log_bfs,
-        shrinkage,
-        t * np.sqrt(shrinkage * (df + 1) / unexplained),
-    )
+    return (log_prior_mass(g, R_CAUCHY**2) + log_bfs, shrinkage, t * np.sqrt(shrinkage * (df + 1) / unexplained))
 
 
 def _log_t_cdf(df: int, z: Floats) -> Floats:

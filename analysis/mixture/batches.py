@@ -74,9 +74,7 @@ def batches(
         places = np.arange(sizes[members].max())
         present = places < sizes[members, None]
         rows = order[np.where(present, starts[members, None] + places, 0)]
-        items = np.stack(
-            [errors[rows], *(column[rows] for column in non_target_errors.T[: widths[members].max()])]
-        )
+        items = np.stack([errors[rows], *(column[rows] for column in non_target_errors.T[: widths[members].max()])])
         if len(items) > 1:
             # With nothing to swap to, a swap reports the target.
             items[1] = np.where(counts[rows] > 0, items[1], items[0])

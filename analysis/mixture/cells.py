@@ -103,6 +103,4 @@ def posteriors(fits: Fits, errors: Floats, cells: Integers, non_target_errors: F
 
 
 def _onto_bounds(kappa: Floats) -> Floats:
-    return np.where(
-        kappa > KAPPA_MAX * (1 - 1e-9), KAPPA_MAX, np.where(kappa < KAPPA_MIN + 1e-9, KAPPA_MIN, kappa)
-    )
+    return np.where(kappa > KAPPA_MAX * (1 - 1e-9), KAPPA_MAX, np.where(kappa < KAPPA_MIN + 1e-9, KAPPA_MIN, kappa))

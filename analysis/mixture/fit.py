@@ -78,9 +78,7 @@ def trial_posteriors(
     fits = _fit(groups, components, False, remark, no_progress)
     chances = np.full((3, len(trials)), np.nan)
     chances[:, groups.rows] = posteriors(fits, groups.errors, groups.cells, groups.non_target_errors)
-    return trials.assign(
-        posterior_target=chances[0], posterior_nontarget=chances[1], posterior_guess=chances[2]
-    )
+    return trials.assign(posterior_target=chances[0], posterior_nontarget=chances[1], posterior_guess=chances[2])
 
 
 def _fit(groups: Groups, components: int, intervals: bool, remark: Remark, progress: Progress) -> Fits:
@@ -89,9 +87,6 @@ def _fit(groups: Groups, components: int, intervals: bool, remark: Remark, progr
     others = groups.non_target_errors if components == 3 else None
     if others is not None and not others.shape[1]:
         remark(
-            f"No column holds non-targets, so two components were fitted. "
-            f"Name any with {how_to_name('non_targets')}."
+            f"No column holds non-targets, so two components were fitted. Name any with {how_to_name('non_targets')}."
         )
-    return fit_cells(
-        groups.errors, groups.cells, others, n_cells=len(groups), intervals=intervals, progress=progress
-    )
+    return fit_cells(groups.errors, groups.cells, others, n_cells=len(groups), intervals=intervals, progress=progress)

@@ -80,9 +80,7 @@ def _top(values: Floats) -> Floats:
     return np.maximum(values.max(axis=1), middle + np.where(middle >= np.maximum(before, after), rise, 0))
 
 
-def _crossing(
-    height: Callable[[Floats, Integers], Floats], level: Floats, start: Floats, end: Floats
-) -> Floats:
+def _crossing(height: Callable[[Floats, Integers], Floats], level: Floats, start: Floats, end: Floats) -> Floats:
     """Where a profile that reaches the level at `start` falls below it, or `end` if it never does."""
     from scipy.optimize.elementwise import find_root
 

@@ -34,9 +34,7 @@ class Peaks(NamedTuple):
         return Peaks(self.cell[top], self.log_kappa[top], self.weights[:, top], self.value[top])
 
 
-def profile(
-    batch: Batch, log_kappa: Floats, tolerance: float, margin: float = np.inf
-) -> tuple[Floats, Floats]:
+def profile(batch: Batch, log_kappa: Floats, tolerance: float, margin: float = np.inf) -> tuple[Floats, Floats]:
     """The best weights and their value at each log κ, given as [cell, κ] or [1, κ]."""
     # A cell of a million trials is scanned a few κ at a time, to bound the memory.
     pieces = min(log_kappa.shape[1], -(-batch.present.size // (8 * BATCH_TRIALS)))
@@ -86,12 +84,7 @@ def climb(batch: Batch, log_kappa: Floats, weights: Floats) -> tuple[Floats, Flo
             values[rows[arrived]] += gain[arrived]
             if arrived.all():
                 break
-            rows, batch, step, trust = (
-                rows[~arrived],
-                batch.take(~arrived),
-                step[:, ~arrived],
-                trust[~arrived],
-            )
+            rows, batch, step, trust = (rows[~arrived], batch.take(~arrived), step[:, ~arrived], trust[~arrived])
         tried = point[:, rows] + step * trust
         value, gradient, curvature = _derivatives(batch, tried)
         rose = value > values[rows]

@@ -33,9 +33,7 @@ def distinguishing(trials: pd.DataFrame, factors: Sequence[str]) -> list[str]:
     return kept
 
 
-def default_analyses(
-    trials: pd.DataFrame, factors: Sequence[str], between: Collection[str]
-) -> list[Analysis]:
+def default_analyses(trials: pd.DataFrame, factors: Sequence[str], between: Collection[str]) -> list[Analysis]:
     """An ANOVA of each task's factors, one of swaps, and one that compares the tasks: where they apply."""
     return [
         Analysis(
@@ -55,9 +53,7 @@ def _default_designs(
     trials: pd.DataFrame, factors: Sequence[str], between: Collection[str]
 ) -> Iterator[tuple[Where, list[str], list[MeasureName]]]:
     factors = [name for name in distinguishing(trials, factors) if name != "task"]
-    columns = [
-        name for name in dict.fromkeys(["task", "timing", "part", "set_size", *factors]) if name in trials
-    ]
+    columns = [name for name in dict.fromkeys(["task", "timing", "part", "set_size", *factors]) if name in trials]
     design = trials[columns].drop_duplicates()
     timed: list[MeasureName] = ["rt"] if "rt_s" in trials and trials["rt_s"].notna().any() else []
     both = design["task"].nunique() > 1

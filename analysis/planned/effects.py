@@ -8,14 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..bayes.models import log10_inclusion_bfs, model_space
-from ..bayes.ttest import (
-    Interval,
-    TTest,
-    difference_interval,
-    independent_ttest,
-    mean_interval,
-    paired_ttest,
-)
+from ..bayes.ttest import Interval, TTest, difference_interval, independent_ttest, mean_interval, paired_ttest
 from ..circular import Floats
 from ..errors import InputError
 from ..plan import Level, Random

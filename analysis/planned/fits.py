@@ -69,9 +69,7 @@ def fit_people(model: Model, data: Floats, person: NDArray[np.intp], people: int
 
 def no_fits(people: int) -> Fits:
     kappa_ml, p_target_ml, loglik, kappa, p_target = np.full((5, people), np.nan)
-    return Fits(
-        np.zeros(people, np.intp), kappa_ml, p_target_ml, loglik, np.full(people, "", object), kappa, p_target
-    )
+    return Fits(np.zeros(people, np.intp), kappa_ml, p_target_ml, loglik, np.full(people, "", object), kappa, p_target)
 
 
 def _maximise(model: Model, data: Floats, cell: NDArray[np.intp]) -> _Maximum:

@@ -61,17 +61,13 @@ class Measurer:
         self.offset = np.abs(to_radians(self.numbers("foil_offset_deg"), period))
         self.correct = self.numbers("correct")
         self.is_choice = np.isfinite(self.offset * self.correct)
-        self.is_sync = (
-            trials["timing"].eq("sync").to_numpy() if "timing" in trials else np.zeros(len(trials), bool)
-        )
+        self.is_sync = trials["timing"].eq("sync").to_numpy() if "timing" in trials else np.zeros(len(trials), bool)
 
     def numbers(self, column: str) -> Floats:
         """NaN where the column is empty, absent or not a number."""
         if column not in self.trials:
             return np.full(len(self.trials), np.nan)
-        return np.asarray(
-            pd.to_numeric(self.trials[column], errors="coerce").to_numpy(float, na_value=np.nan)
-        )
+        return np.asarray(pd.to_numeric(self.trials[column], errors="coerce").to_numpy(float, na_value=np.nan))
 
     def levels(self, column: str) -> tuple[NDArray[np.intp], list[Level]]:
         """Each trial's code (-1 where empty), and the levels: sorted, or in a categorical's order."""

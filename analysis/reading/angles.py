@@ -47,9 +47,7 @@ class Angles:
 def read_angles(table: pd.DataFrame, unit: str | None, columns: Columns | None, remark: Remark) -> Angles:
     roles = find_roles(table, columns)
     if len(roles.non_targets) >= MAX_ITEMS:
-        raise InputError(
-            f"There are {len(roles.non_targets)} non-targets, and the limit is {MAX_ITEMS} items."
-        )
+        raise InputError(f"There are {len(roles.non_targets)} non-targets, and the limit is {MAX_ITEMS} items.")
     values = np.array([numbers(table[name]) for name in roles.features])
     first_other = len(values) - len(roles.non_targets)
     set_size = _set_sizes(table, roles, values[first_other:], remark)
@@ -93,9 +91,7 @@ def _stated_period(table: pd.DataFrame, unit: str | None) -> Floats:
     if not (period_deg > 0).all():
         raise InputError(f"{place_of(table, int((period_deg > 0).argmin()))}: period_deg must be 360 or 180.")
     if unit is not None and (period_deg != named_unit(unit).period_deg).any():
-        raise InputError(
-            f"The unit was given as {unit}, which the column period_deg contradicts. Leave it out."
-        )
+        raise InputError(f"The unit was given as {unit}, which the column period_deg contradicts. Leave it out.")
     return period_deg
 
 
@@ -129,9 +125,7 @@ def _refuse_mixed_units(values: Floats, names: list[str]) -> None:
     small = [name for name, (_, most) in reach.items() if most <= 2 * np.pi * ROUNDING]
     large = [name for name, (median, _) in reach.items() if median > 4 * np.pi]
     if small and large:
-        raise InputError(
-            f"'{small[0]}' looks like radians and '{large[0]}' like degrees. Give them one unit."
-        )
+        raise InputError(f"'{small[0]}' looks like radians and '{large[0]}' like degrees. Give them one unit.")
 
 
 def _refuse_codes(table: pd.DataFrame, values: Floats, names: list[str], *, relative: bool) -> None:

@@ -70,9 +70,7 @@ def matching(names: Iterable[object], role: str) -> list[str]:
 def find_roles(table: pd.DataFrame, columns: Columns | None = None) -> Roles:
     """Recognise the usual names, after those in `columns`. Two candidates for one role are an error."""
     if table.columns.has_duplicates:
-        raise InputError(
-            f"Two columns are called '{table.columns[table.columns.duplicated()][0]}'. Rename one."
-        )
+        raise InputError(f"Two columns are called '{table.columns[table.columns.duplicated()][0]}'. Rename one.")
     named: dict[str, list[str]] = {}
     for role, names in (columns or {}).items():
         if role not in PATTERNS:
@@ -94,13 +92,10 @@ def find_roles(table: pd.DataFrame, columns: Columns | None = None) -> Roles:
         numbers = {re.sub(r"\D", "", name) for name in names}
         if len(names) > 1 and (role not in PLURAL or (role not in named and len(numbers) < len(names))):
             raise InputError(
-                f"The {role.replace('_', ' ')} could be in any of {', '.join(names)}. "
-                f"Choose with {how_to_name(role)}."
+                f"The {role.replace('_', ' ')} could be in any of {', '.join(names)}. Choose with {how_to_name(role)}."
             )
     single = {role: next(iter(names), None) for role, names in found.items() if role not in PLURAL}
-    return Roles(
-        **single, non_targets=found["non_targets"], non_target_locations=found["non_target_locations"]
-    )
+    return Roles(**single, non_targets=found["non_targets"], non_target_locations=found["non_target_locations"])
 
 
 def how_to_name(role: str) -> str:

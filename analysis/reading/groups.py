@@ -49,14 +49,10 @@ class Groups:
         return pd.DataFrame(keys | dict(results))
 
 
-def group_trials(
-    trials: pd.DataFrame, by: By, unit: str | None, columns: Columns | None, remark: Remark
-) -> Groups:
+def group_trials(trials: pd.DataFrame, by: By, unit: str | None, columns: Columns | None, remark: Remark) -> Groups:
     """Cells in the sorted order of `by`. An empty cell of a grouping column is a level like any other."""
     if not isinstance(trials, pd.DataFrame):
-        raise InputError(
-            f"Expected a DataFrame of trials, not a {type(trials).__name__}. Use read_trials first."
-        )
+        raise InputError(f"Expected a DataFrame of trials, not a {type(trials).__name__}. Use read_trials first.")
     angles = read_angles(trials, unit, columns, remark)
     rows = np.flatnonzero(angles.analogue)
     if not len(rows):

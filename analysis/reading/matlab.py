@@ -52,9 +52,7 @@ def _datasets(value: Any, place: str, named: list[str]) -> Iterator[tuple[str, p
     if isinstance(value, Mapping):
         renamed = BAYS if {"X", "T"} <= value.keys() else {}
         fields = {renamed.get(str(name), str(name)): field for name, field in value.items()}
-        leads = [name for name in named if name in fields] or matching(fields, "error") + matching(
-            fields, "response"
-        )
+        leads = [name for name in named if name in fields] or matching(fields, "error") + matching(fields, "response")
         if leads and np.asarray(fields[leads[0]]).dtype.kind in "fiu":
             yield place, _table(fields, np.size(fields[leads[0]]))
         else:

@@ -28,12 +28,7 @@ class Source:
 
 
 def choose(
-    sources: Sequence[Source],
-    *,
-    simulated: bool,
-    pool_uncalibrated: bool,
-    keep_withdrawn: bool,
-    remark: Remark,
+    sources: Sequence[Source], *, simulated: bool, pool_uncalibrated: bool, keep_withdrawn: bool, remark: Remark
 ) -> list[Source]:
     """The sessions to analyse, in the order given. Each one that is left out is named in a remark."""
     kept = _real_or_simulated(sources, simulated, remark)
@@ -57,9 +52,7 @@ def _real_or_simulated(sources: Sequence[Source], simulated: bool, remark: Remar
     if not wanted and simulated:
         raise InputError("None of these sessions is simulated. Leave out --simulated.")
     if wanted and others:
-        kind, hint = (
-            ("real", "") if simulated else ("simulated", " To analyse those instead, use --simulated.")
-        )
+        kind, hint = ("real", "") if simulated else ("simulated", " To analyse those instead, use --simulated.")
         remark(
             f"Left out {count(len(others), f'{kind} session')} ({_people(others)}): "
             f"simulated and real data are never pooled.{hint}"
@@ -97,9 +90,7 @@ def _without_withdrawn(sources: list[Source], keep: bool, remark: Remark) -> lis
         remark(f"Kept {who}, as asked." if keep else f"Left out {who}. To keep them, use --keep-withdrawn.")
     kept = [source for source in sources if keep or (source.study, source.participant) not in reasons]
     if not kept:
-        raise InputError(
-            "Every one of these participants was withdrawn. To analyse them, use --keep-withdrawn."
-        )
+        raise InputError("Every one of these participants was withdrawn. To analyse them, use --keep-withdrawn.")
     return kept
 
 

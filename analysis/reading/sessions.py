@@ -30,27 +30,8 @@ ORDER = (
 )
 # Present in every table, so that a session of one task has the columns of a session of the other.
 ALWAYS = (
-    *(
-        "study",
-        "participant",
-        "session",
-        "block",
-        "trial",
-        "rig",
-        "calibrated",
-        "simulated",
-        "task",
-        "timing",
-    ),
-    *(
-        "period_deg",
-        "set_size",
-        "delay_ms",
-        "chroma_radius",
-        "wheel_radius_dva",
-        "target_deg",
-        "response_deg",
-    ),
+    *("study", "participant", "session", "block", "trial", "rig", "calibrated", "simulated", "task", "timing"),
+    *("period_deg", "set_size", "delay_ms", "chroma_radius", "wheel_radius_dva", "target_deg", "response_deg"),
     *("error_deg", "foil_offset_deg", "correct", "movement_onset_s", "rt_s"),
 )
 
@@ -83,10 +64,13 @@ def load_sessions(
 
 def trial_table(sessions: Sequence[Session]) -> pd.DataFrame:
     """One row for each completed trial, with the columns of docs/data.md in their order."""
-    return in_order(pd.DataFrame([trial for session in sessions for trial in session.trials]))
+    return joined(pd.DataFrame(session.trials) for session in sessions)
 
 
-def in_order(table: pd.DataFrame) -> pd.DataFrame:
+def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Sessions' tables as one, with its columns in order."""
+    table = pd.concat(tables, ignore_index=True).infer_objects()
+
     def rank(name: str) -> tuple[int, int]:
         number = re.match(r"non_target_(\d+)_", name)
         kind = name.replace(number[1], "#", 1) if number else name
@@ -103,9 +87,7 @@ def find_files(paths: Paths) -> list[Path]:
             raise InputError(f"{path}: there is no such file or folder.")
         inside = sorted(path.rglob(JOURNAL)) if path.is_dir() else [path]
         if not inside:
-            raise InputError(
-                f"{path}: no session ({JOURNAL}) is in this folder. For other files, name the files."
-            )
+            raise InputError(f"{path}: no session ({JOURNAL}) is in this folder. For other files, name the files.")
         for file in inside:
             files.setdefault(file.resolve(), file)
     if not files:

@@ -62,9 +62,7 @@ def read_table(path: str | Path, *, text: Collection[str] = (), sheet: str | Non
 
 def check_size(path: Path, limit: int) -> None:
     if (size := path.stat().st_size) > limit:
-        raise InputError(
-            f"{path}: {size / 1e6:,.0f} MB is over the limit of {limit / 1e6:,.0f} MB. Split the file."
-        )
+        raise InputError(f"{path}: {size / 1e6:,.0f} MB is over the limit of {limit / 1e6:,.0f} MB. Split the file.")
 
 
 def name_key(name: object) -> str:
@@ -103,9 +101,7 @@ def _as_ids(read: pd.Series, written: pd.Series) -> pd.Series:
         return text  # Initials such as NA.
     if not pd.api.types.is_float_dtype(read):
         return read
-    return (
-        read.astype("Int64") if (read.dropna() % 1 == 0).all() and read.nunique() == text.nunique() else text
-    )
+    return read.astype("Int64") if (read.dropna() % 1 == 0).all() and read.nunique() == text.nunique() else text
 
 
 def _gappy(column: pd.Series) -> type:
@@ -127,9 +123,7 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
         labels = [
             name
             for name, cells in zip(names, below, strict=True)
-            if name_key(name) in text
-            or PERSON.fullmatch(name_key(name))
-            or not _are_measurements(cells, decimal)
+            if name_key(name) in text or PERSON.fullmatch(name_key(name)) or not _are_measurements(cells, decimal)
         ]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -153,8 +147,7 @@ def _read_text(path: Path, text: set[str]) -> tuple[pd.DataFrame, str]:
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         cause = str(error).split("C error:")[-1].strip()
         raise InputError(
-            f"{path}: the rows do not match the header ({cause}). "
-            "Look for a stray separator or quotation mark."
+            f"{path}: the rows do not match the header ({cause}). Look for a stray separator or quotation mark."
         ) from None
     table.index += start + 2
     return table, decimal
@@ -168,14 +161,11 @@ def _read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
                 raise InputError(f"{path}: there is no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
             pages = pd.read_excel(book, [sheet] if sheet else shown, header=None, dtype=str, na_filter=False)
     except (BadZipFile, KeyError, SyntaxError):
-        raise InputError(
-            f"{path}: this is not an xlsx workbook, or it is damaged or has a password."
-        ) from None
+        raise InputError(f"{path}: this is not an xlsx workbook, or it is damaged or has a password.") from None
     tables = {name: page for name, page in pages.items() if min(page.shape) > 1} or pages
     if len(tables) > 1:
         raise InputError(
-            f"{path}: several sheets hold tables ({', '.join(tables)}). "
-            "Name one with --sheet, or save it as CSV."
+            f"{path}: several sheets hold tables ({', '.join(tables)}). Name one with --sheet, or save it as CSV."
         )
     # pandas gives no text for a cell such as #DIV/0!, which must not pass for an empty one.
     (cells,) = (page.fillna("#ERROR") for page in tables.values())
@@ -230,17 +220,13 @@ def _find_header(rows: Rows, path: Path) -> tuple[int, list[str]]:
     if len(full) > 1 and counts[start] < widest == counts[full[1]] and rows[start][0].strip():
         start = full[1] if not any(NUMBER.fullmatch(cell) for cell in _filled(rows[full[1]])) else start
     if not _are_names(rows[start]):
-        raise InputError(
-            f"{path}, line {start + 1}: expected the columns' names, and found numbers. Add a header."
-        )
+        raise InputError(f"{path}, line {start + 1}: expected the columns' names, and found numbers. Add a header.")
     width = max(len(row) for row in rows[start:])
     header = [cell.strip() for cell in rows[start]] + [""] * (width - len(rows[start]))
     names = [name or f"unnamed_{place}" for place, name in enumerate(header, 1)]
     for number, row in enumerate(rows[start:], start + 1):
         if _filled(row[len(rows[start]) :]):
-            raise InputError(
-                f"{path}, line {number}: more cells than the header on line {start + 1} has names."
-            )
+            raise InputError(f"{path}, line {number}: more cells than the header on line {start + 1} has names.")
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"{path}, line {start + 1}: two columns are called '{repeated[0]}'. Rename one.")
     return start, names

@@ -15,7 +15,7 @@ from .angles import Angles, read_angles
 from .columns import OWN, Columns
 from .matlab import read_matlab
 from .pooling import Source, choose
-from .sessions import ORDER, TRACE, Paths, find_files, in_order, read_journals, source_of
+from .sessions import ORDER, TRACE, Paths, find_files, joined, read_journals, source_of
 from .table import name_key, read_table
 from .units import location_period
 from .values import numbers
@@ -75,13 +75,9 @@ def read_trials(
         remark(f"{first}{f' and {len(rest)} more' if rest else ''}: {text}")
     tables = _labelled(foreign, same_people, remark) if len(foreign) + bool(own) > 1 else [*foreign.values()]
     if own:
-        rules = {
-            "simulated": simulated,
-            "pool_uncalibrated": pool_uncalibrated,
-            "keep_withdrawn": keep_withdrawn,
-        }
+        rules = {"simulated": simulated, "pool_uncalibrated": pool_uncalibrated, "keep_withdrawn": keep_withdrawn}
         chosen = [own[source] for source in choose(list(own), **rules, remark=remark)]
-        tables.insert(0, in_order(pd.concat(chosen).infer_objects()))
+        tables.insert(0, joined(chosen))
     if not any(len(table) for table in tables):
         raise InputError(f"{files[0]}: no trial has been completed yet.")
     return _with_missing_counted(pd.concat(tables, ignore_index=True), remark)
@@ -92,9 +88,7 @@ def _with_missing_counted(trials: pd.DataFrame, remark: Remark) -> pd.DataFrame:
     return trials
 
 
-def standardise(
-    table: pd.DataFrame, unit: str | None, columns: Columns | None, remark: Remark
-) -> pd.DataFrame:
+def standardise(table: pd.DataFrame, unit: str | None, columns: Columns | None, remark: Remark) -> pd.DataFrame:
     """The table with its angles under huelab's names, in degrees."""
     angles = read_angles(table, unit, columns, remark)
     roles, period = angles.roles, angles.period_deg
@@ -108,18 +102,13 @@ def standardise(
     added |= {f"non_target_{k}_deg": values % period for k, values in enumerate(angles.non_targets_deg, 1)}
     added["response_deg"] = angles.response_deg % period
     added["error_deg"] = wrap(angles.response_deg - angles.target_deg, period)
-    replaced = [
-        *roles.features,
-        *(name for name in table.columns if re.fullmatch(OWN["non_targets"], str(name))),
-    ]
+    replaced = [*roles.features, *(name for name in table.columns if re.fullmatch(OWN["non_targets"], str(name)))]
     return table.drop(columns=replaced).assign(**added, **_locations(table, angles, remark))
 
 
 def _locations(table: pd.DataFrame, angles: Angles, remark: Remark) -> dict[str, object]:
     target, others = angles.roles.target_location, angles.roles.non_target_locations
-    if target in (None, OWN["target_location"]) and all(
-        re.fullmatch(OWN["non_target_locations"], n) for n in others
-    ):
+    if target in (None, OWN["target_location"]) and all(re.fullmatch(OWN["non_target_locations"], n) for n in others):
         return {}
     if target is None or not others or len(others) != len(angles.non_targets_deg):
         return {}
@@ -157,9 +146,7 @@ def _sessions_in(table: pd.DataFrame, file: Path) -> dict[Source, pd.DataFrame]:
     table = table.astype({"study": str, "participant": str})
     trace = np.column_stack([angles.target_deg, numbers(table.reindex(columns=TRACE)[TRACE[1]])])
     return {
-        Source(file, study, person, str(session), bool(simulated), bool(calibrated), trace[rows]): table.iloc[
-            rows
-        ]
+        Source(file, study, person, str(session), bool(simulated), bool(calibrated), trace[rows]): table.iloc[rows]
         for (study, person, session, simulated, calibrated), rows in table.groupby(
             SESSION, sort=False, dropna=False
         ).indices.items()
@@ -170,9 +157,7 @@ def _labelled(tables: dict[Path, pd.DataFrame], same_people: bool, remark: Remar
     """Several labs' tables, each marked with its file, so that two people with one ID stay two."""
     distinct: dict[int, Path] = {}
     for file, table in tables.items():
-        if (
-            first := distinct.setdefault(hash(pd.util.hash_pandas_object(table, index=False).sum()), file)
-        ) != file:
+        if (first := distinct.setdefault(hash(pd.util.hash_pandas_object(table, index=False).sum()), file)) != file:
             remark(f"Left out {file}: it repeats the trials in {first}.")
     stems = len({file.stem for file in distinct.values()}) == len(distinct)
     kept = {file.stem if stems else str(file): tables[file] for file in distinct.values()}
@@ -185,7 +170,4 @@ def _labelled(tables: dict[Path, pd.DataFrame], same_people: bool, remark: Remar
             "If an ID is the same person in every file, use --same-people."
         )
     labels = ("file", "participant", "study") if apart else ("file", "participant")
-    return [
-        table.assign(**{label: name for label in labels if label not in table})
-        for name, table in kept.items()
-    ]
+    return [table.assign(**{label: name for label in labels if label not in table}) for name, table in kept.items()]

@@ -51,12 +51,7 @@ def settle_unit(given: str | None, values: Floats, errors: Floats, names: list[s
     pooled = values[~np.isnan(values)]
     low, high = pooled.min(), pooled.max()
     inferred, doubt = _infer(pooled, errors, varied, names)
-    if (
-        inferred
-        and varied
-        and len(errors) >= 2 * ENOUGH
-        and np.ptp(stimuli) <= inferred.period / 2 * ROUNDING
-    ):
+    if inferred and varied and len(errors) >= 2 * ENOUGH and np.ptp(stimuli) <= inferred.period / 2 * ROUNDING:
         inferred, doubt = None, "but the items cover only half of that"
     if given is None:
         if inferred is None:
@@ -72,9 +67,7 @@ def settle_unit(given: str | None, values: Floats, errors: Floats, names: list[s
         looks = f"the values run from {low:.4g} to {high:.4g}, which looks like --unit {inferred.name}"
         if varied and inferred.in_degrees != unit.in_degrees:
             raise InputError(f"The unit was given as {unit.name}, but {looks}.")
-        remark(
-            f"Took the unit as {unit.name}, as asked, but {looks}. Check it: every estimate depends on it."
-        )
+        remark(f"Took the unit as {unit.name}, as asked, but {looks}. Check it: every estimate depends on it.")
     return unit
 
 
@@ -114,9 +107,7 @@ def _infer(values: Floats, errors: Floats, varied: bool, names: list[str]) -> tu
         return None, "as they could in more than one unit"
     distance = np.cos(to_radians(errors[:100_000], unit.period))
     opposite, across = (distance < -np.cos(np.pi / 8)).sum(), (np.abs(distance) < np.sin(np.pi / 8)).sum() / 2
-    if unit.period_deg == 360 and opposite - across > max(
-        4 * np.sqrt(opposite + across / 2), 0.02 * len(distance)
-    ):
+    if unit.period_deg == 360 and opposite - across > max(4 * np.sqrt(opposite + across / 2), 0.02 * len(distance)):
         return None, "but many responses lie opposite the target, as if the space were 180°"
     return unit, ""
 

@@ -38,9 +38,7 @@ def numbers(column: pd.Series) -> Floats:
         cells = [str(cell).strip() for cell in distinct]
         spelt = [cell if NUMBER.fullmatch(cell) else "nan" for cell in _respell(cells, ".")]
         values = np.array([*spelt, "nan"], dtype=float)[codes]
-        wrong = (
-            ~np.isfinite(values) & np.array([cell.casefold() not in MISSING for cell in [*cells, ""]])[codes]
-        )
+        wrong = ~np.isfinite(values) & np.array([cell.casefold() not in MISSING for cell in [*cells, ""]])[codes]
     if wrong.any():
         row = int(wrong.argmax())
         raise InputError(
@@ -74,8 +72,6 @@ def _respell(cells: list[str], decimal: str) -> list[str]:
     cells = [cell.replace("−", "-") for cell in cells]
     other = "." if decimal == "," else ","
     marked = [cell for cell in cells if other in cell]
-    if marked and all(
-        re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{decimal}]\d+)?", c) for c in marked
-    ):
+    if marked and all(re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{decimal}]\d+)?", c) for c in marked):
         return [cell.replace(other, "'") for cell in cells]
     return [cell.replace(",", ".") for cell in cells]

@@ -68,10 +68,7 @@ def write_report(
     outcomes = run_plans(studies, plans, note)
     quality, noted = quality_section(studies, cells)
     everyone = Table(
-        "conditions",
-        "Every participant's measures and fits, in every condition.",
-        pd.concat(cells),
-        file_only=True,
+        "conditions", "Every participant's measures and fits, in every condition.", pd.concat(cells), file_only=True
     )
     sections = [
         findings_section(outcomes, studies),
@@ -98,9 +95,7 @@ def write_report(
 
 
 def _opening(studies: Sequence[Study], notes: list[str], noted: list[str]) -> Iterator[Block]:
-    people, trials = (
-        sum(map(len, parts)) for parts in zip(*((s.people, s.rows) for s in studies), strict=True)
-    )
+    people, trials = (sum(map(len, parts)) for parts in zip(*((s.people, s.rows) for s in studies), strict=True))
     text = f"{count(people, 'participant')}, {count(trials, 'trial')}."
     if noted:
         who = listed(noted) if len(noted) <= 8 else count(len(noted), "participant")
@@ -142,8 +137,6 @@ def _swaps(studies: Sequence[Study], by: Sequence[str]) -> Section | None:
         if section := swap_section(study.trials, apart, prefix=f"{study.name}-"):
             blocks = list(section.blocks)
             if pooled := [factor_name(name) for name in others if name not in apart]:
-                blocks.insert(
-                    0, Text(f"Pooled over {listed(pooled)}. To keep a factor apart, use --by.", small=True)
-                )
+                blocks.insert(0, Text(f"Pooled over {listed(pooled)}. To keep a factor apart, use --by.", small=True))
             sections.append(Section(study.title, blocks))
     return Section("Swap errors", sections) if sections else None

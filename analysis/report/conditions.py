@@ -23,11 +23,7 @@ from .words import condition_name, with_interval
 _PANELS_A_FIGURE = 12
 _ERROR_BINS, _OFFSET_BINS = 60, 12
 _PLAIN: tuple[MeasureName, ...] = ("dissimilarity", "absolute_error", "accuracy", "rt", "movement_onset")
-_COLUMNS = {
-    "absolute_error": "absolute_error_deg",
-    "rt": "median_rt_s",
-    "movement_onset": "median_movement_onset_s",
-}
+_COLUMNS = {"absolute_error": "absolute_error_deg", "rt": "median_rt_s", "movement_onset": "median_movement_onset_s"}
 _SUMMARISED: tuple[MeasureName, ...] = ("dissimilarity", "kappa", "lapse", "rt")
 
 ERRORS = (
@@ -51,25 +47,14 @@ def condition_table(study: Study) -> pd.DataFrame:
         fits, matched = measurer.fit(rows), measurer.fit(rows, matched=True)
         settings = measurer.trials.iloc[rows[0]]
         design = {name: settings[name] for name in settings_of(study.trials)} | condition.levels
-        results: dict[str, Any] = {
-            _COLUMNS.get(name, name): measurer.measure(name, rows).value for name in _PLAIN
-        }
+        results: dict[str, Any] = {_COLUMNS.get(name, name): measurer.measure(name, rows).value for name in _PLAIN}
         results |= {"kappa": fits.kappa, "lapse": 1 - fits.p_target}
-        results |= {
-            "sd_deg": to_degrees(sd_from_kappa(fits.kappa), settings["period_deg"]),
-            "flag": fits.flag,
-        }
+        results |= {"sd_deg": to_degrees(sd_from_kappa(fits.kappa), settings["period_deg"]), "flag": fits.flag}
         results |= {"kappa_ml": fits.kappa_ml, "lapse_ml": 1 - fits.p_target_ml, "loglik": fits.loglik}
-        results |= {
-            "kappa_matched": matched.kappa,
-            "kappa_matched_ml": matched.kappa_ml,
-            "matched_flag": matched.flag,
-        }
+        results |= {"kappa_matched": matched.kappa, "kappa_matched_ml": matched.kappa_ml, "matched_flag": matched.flag}
         who = {"study": study.name, "participant": ids, "condition_number": place + 1}
         counts = {"n": fits.n[people], "n_missing": n - fits.n[people]}
-        own = {
-            f"by_{name}" if name in results | who | counts else name: level for name, level in design.items()
-        }
+        own = {f"by_{name}" if name in results | who | counts else name: level for name, level in design.items()}
         table = pd.DataFrame(who | own | counts | {name: values[people] for name, values in results.items()})
         tables.append(table[n > 0])
     whole = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
@@ -79,17 +64,10 @@ def condition_table(study: Study) -> pd.DataFrame:
 
 def conditions_section(study: Study, table: pd.DataFrame) -> Section:
     blocks: list[Block] = [_summary(study, table)]
-    for task, name, caption, draw in (
-        ("analogue", "errors", ERRORS, _errors),
-        ("2afc", "choices", CHOICES, _choices),
-    ):
-        for page, (grouped, legend) in enumerate(
-            _arranged([c for c in study.conditions if c.task == task]), 1
-        ):
+    for task, name, caption, draw in (("analogue", "errors", ERRORS, _errors), ("2afc", "choices", CHOICES, _choices)):
+        for page, (grouped, legend) in enumerate(_arranged([c for c in study.conditions if c.task == task]), 1):
             suffix = f"-{page}" if page > 1 else ""
-            blocks.append(
-                Chart(f"{study.name}-{name}{suffix}", caption, partial(_draw, study, grouped, legend, draw))
-            )
+            blocks.append(Chart(f"{study.name}-{name}{suffix}", caption, partial(_draw, study, grouped, legend, draw)))
     return Section(study.title, blocks)
 
 
@@ -98,20 +76,11 @@ def _summary(study: Study, table: pd.DataFrame) -> Table:
     measures = [name for name in _SUMMARISED if table[_COLUMNS.get(name, name)].notna().any()]
     for place, cells in table.groupby("condition_number"):
         levels = study.conditions[place - 1].levels
-        means = {
-            name: group_mean(cells[_COLUMNS.get(name, name)].to_numpy(), MEASURES[name].log)
-            for name in measures
-        }
-        row = {"study": study.name, "condition_number": place} | {
-            name: levels.get(name) for name in study.factors
-        }
+        means = {name: group_mean(cells[_COLUMNS.get(name, name)].to_numpy(), MEASURES[name].log) for name in measures}
+        row = {"study": study.name, "condition_number": place} | {name: levels.get(name) for name in study.factors}
         row |= {"participants": len(cells), "trials": cells["n"].sum()}
         for name, mean in means.items():
-            row |= {
-                f"mean_{name}": mean.estimate,
-                f"mean_{name}_low": mean.low,
-                f"mean_{name}_high": mean.high,
-            }
+            row |= {f"mean_{name}": mean.estimate, f"mean_{name}_low": mean.low, f"mean_{name}_high": mean.high}
         rows.append(row)
         shown.append(
             {"Condition": condition_name(levels) or "all trials", "People": len(cells)}
@@ -140,9 +109,7 @@ def _arranged(conditions: Sequence[Condition]) -> Iterator[tuple[Panels, list[st
     shared = min(reversed(few), key=lambda name: len(levels[name])) if few and len(conditions) > 4 else None
     grouped: Panels = {}
     # The first factor runs along the rows of panels.
-    for condition in sorted(
-        conditions, key=lambda c: [levels[n].index(c.levels[n]) for n in reversed(levels)]
-    ):
+    for condition in sorted(conditions, key=lambda c: [levels[n].index(c.levels[n]) for n in reversed(levels)]):
         title = condition_name({k: v for k, v in condition.levels.items() if k not in (shared, "task")})
         index = levels[shared].index(condition.levels[shared]) if shared else 0
         grouped.setdefault(title, []).append((index, condition))
@@ -174,12 +141,7 @@ def _errors(ax: Axes, study: Study, condition: Condition, index: int) -> None:
     fits = measurer.fit(rows)
     x = np.pi * np.linspace(-1, 1, 121) * np.abs(np.linspace(-1, 1, 121))  # Densest at the peak.
     alpha = fits.p_target[:, None]
-    _curves(
-        ax,
-        to_degrees(x, period),
-        alpha * von_mises_pdf(x, fits.kappa[:, None]) + (1 - alpha) / (2 * np.pi),
-        index,
-    )
+    _curves(ax, to_degrees(x, period), alpha * von_mises_pdf(x, fits.kappa[:, None]) + (1 - alpha) / (2 * np.pi), index)
     width = 2 * np.pi / _ERROR_BINS
     # The nudge puts whole degrees that fall on an edge all on the same side of it.
     bins = np.floor((measurer.error[rows] + np.pi) / width + 0.5 + 1e-9).astype(int) % _ERROR_BINS
@@ -206,16 +168,9 @@ def _choices(ax: Axes, study: Study, condition: Condition, index: int) -> None:
     inside = offset <= reach
     bins = np.minimum(offset[inside] / reach * _OFFSET_BINS, _OFFSET_BINS - 1).astype(int)
     n = np.bincount(bins)
-    place, correct = (
-        np.bincount(bins, v[inside])[n > 0] / n[n > 0] for v in (offset, measurer.correct[rows])
-    )
+    place, correct = (np.bincount(bins, v[inside])[n > 0] / n[n > 0] for v in (offset, measurer.correct[rows]))
     ax.scatter(
-        to_degrees(place, period),
-        correct,
-        4 + 110 * n[n > 0] / n.sum(),
-        linewidths=0,
-        zorder=3,
-        **series(index),
+        to_degrees(place, period), correct, 4 + 110 * n[n > 0] / n.sum(), linewidths=0, zorder=3, **series(index)
     )
     if correct.min() < 0.3:
         ax.set_ylim(-0.05, 1.05)

@@ -49,9 +49,7 @@ def findings_section(outcomes: Sequence[Outcome], studies: Sequence[Study]) -> S
         sections = [_analysis_section(outcome, involved, people) for outcome in theirs]
         title = involved[0].title if len(names) == 1 else f"Across {listed(names)}"
         blocks.append(Section(title, [*_in_brief(theirs), *sections]))
-    return Section(
-        "Findings", blocks or [Text("These trials are of one condition, so there is no effect to test.")]
-    )
+    return Section("Findings", blocks or [Text("These trials are of one condition, so there is no effect to test.")])
 
 
 def title_of(outcome: Outcome) -> str:
@@ -104,9 +102,7 @@ def _analysis_section(outcome: Outcome, studies: Sequence[Study], people: pd.Dat
             blocks.append(Finding(_question(layout, effect), claims))
     if claims := list(_follow_up_claims(outcome.results)):
         factor = str(outcome.analysis.follow_up)
-        blocks.append(
-            Finding(f"t tests of {factor_name(factor)}: {_steps(factor, layout.levels[factor])}", claims)
-        )
+        blocks.append(Finding(f"t tests of {factor_name(factor)}: {_steps(factor, layout.levels[factor])}", claims))
     if notes := [*filter(None, [outcome.problem]), *_notes(outcome.results, people)]:
         blocks.append(Bullets(notes, small=True))
     return Section(title_of(outcome), blocks)
@@ -118,8 +114,7 @@ def _means_table(name: str, results: Sequence[Result]) -> Table:
     rows = []
     for where in layout.combinations(layout.levels):
         means = {
-            MEASURES[r.cells.measure].label: group_mean(values_at(r, where), r.cells.log).estimate
-            for r in results
+            MEASURES[r.cells.measure].label: group_mean(values_at(r, where), r.cells.log).estimate for r in results
         }
         rows.append({"Condition": condition_name(where) or "all trials"} | means)
     return Table(f"{name}-means", "The means in this figure.", pd.DataFrame(rows))
@@ -129,14 +124,12 @@ def _design(layout: Layout, studies: Sequence[Study]) -> str:
     analysis, measurer = layout.analysis, studies[0].measurer
     text = f"{count(len(layout.rows), 'trial')} of {count(int((layout.group >= 0).sum()), 'participant')}"
     chosen = [
-        f"{factor_name(column)} "
-        + listed((level_name(column, x) for x in (v if isinstance(v, tuple) else [v])), "or")
+        f"{factor_name(column)} " + listed((level_name(column, x) for x in (v if isinstance(v, tuple) else [v])), "or")
         for column, v in analysis.trials.items()
     ]
     text += f" ({', '.join(chosen)})." if chosen else "."
     factors = [
-        f"{factor_name(name)}{' (between participants)' if name in layout.between else ''}"
-        for name in layout.levels
+        f"{factor_name(name)}{' (between participants)' if name in layout.between else ''}" for name in layout.levels
     ]
     if factors:
         text += f" Factors: {' × '.join(factors)}."
@@ -209,9 +202,7 @@ def _notes(results: Sequence[Result], people: pd.DataFrame) -> Iterator[str]:
         elif result.sample:
             said += _left_out(result, people)
             if result.planned and cells.measure == "lapse" and (floor := np.mean(result.sample.y == 0)) > 0.5:
-                said.append(
-                    f"{floor:.0%} of the values are 0, so these Bayes factors rest on the few others."
-                )
+                said.append(f"{floor:.0%} of the values are 0, so these Bayes factors rest on the few others.")
         if steadied := int(((cells.flags != "") & np.isfinite(cells.values)).sum()):
             said.append(f"a stand-in replaces {count(steadied, 'flagged fit')} (see Data quality).")
         for note in said:
@@ -230,7 +221,5 @@ def _left_out(result: Result, people: pd.DataFrame) -> list[str]:
         cause = {"": "no trials", "few_trials": "too few trials", "outlying": "an outlying κ"}[flag]
         study, participant = people.iloc[person]
         who = f"{participant} of {study}" if len(layout.analysis.studies) > 1 else participant
-        reasons.append(
-            f"{who} ({cause}{' for ' if conditions[cell] else ''}{condition_name(conditions[cell])})"
-        )
+        reasons.append(f"{who} ({cause}{' for ' if conditions[cell] else ''}{condition_name(conditions[cell])})")
     return [f"tested on {len(result.sample.people)}, without {listed(reasons)}."] if reasons else []

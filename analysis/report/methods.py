@@ -31,16 +31,13 @@ def methods_section(studies: Sequence[Study], outcomes: Sequence[Outcome]) -> Se
                 f"{count(len(study.rows), 'trial')} of {count(len(study.people), 'participant')} were read "
                 "from a table."
             )
-            blocks.append(
-                Section(study.title, [Text(f"{text} With no journal, huelab cannot say how they were run.")])
-            )
+            blocks.append(Section(study.title, [Text(f"{text} With no journal, huelab cannot say how they were run.")]))
             continue
         own = [Text(" ".join(write(study))) for write in (_participants, _apparatus, _stimuli, _procedure)]
         first, *others = (s.header["study"] for s in study.sessions)
         if changed := [key for key in _DESIGN if any(other[key] != first[key] for other in others)]:
             warning = (
-                f"The study file's {listed(f'[{key}]' for key in changed)} changed between sessions. Check "
-                "this text."
+                f"The study file's {listed(f'[{key}]' for key in changed)} changed between sessions. Check this text."
             )
             own.insert(0, Text(warning, warning=True))
         blocks.append(Section(study.title, own))
@@ -60,8 +57,7 @@ def _participants(study: Study) -> Iterator[str]:
     )
     header = sessions[-1].header
     yield (
-        f"The design had {count(header['planned_sessions'], 'session')} of "
-        f"{count(header['planned_trials'], 'trial')}."
+        f"The design had {count(header['planned_sessions'], 'session')} of {count(header['planned_trials'], 'trial')}."
     )
     if len(header.get("cells", ())) > 1:
         sizes = Counter(cell for _, cell in {(s.header["participant"], s.header["cell"]) for s in sessions})
@@ -81,21 +77,16 @@ def _details(study: Study) -> str:
     people = [enrolled.get(participant, {}) for participant in study.ids]
     facts = [f"{n} {sex}" for sex, n in Counter(p["sex"] for p in people if p.get("sex")).most_common()]
     if ages := [p["age"] for p in people if p.get("age")]:
-        facts.append(
-            f"aged {_span(ages)}" + (f" where known, n = {len(ages)}" if len(ages) < len(people) else "")
-        )
+        facts.append(f"aged {_span(ages)}" + (f" where known, n = {len(ages)}" if len(ages) < len(people) else ""))
     return f" ({', '.join(facts)})" if facts else ""
 
 
 def _apparatus(study: Study) -> Iterator[str]:
-    sittings = [
-        record for session in study.sessions for record in session.records if record["type"] == "start"
-    ]
+    sittings = [record for session in study.sessions for record in session.records if record["type"] == "start"]
     rigs = [session.header["rig"] for session in study.sessions]
     huelab, psychopy = (_each(s["versions"][name] for s in sittings) for name in ("huelab", "psychopy"))
     yield (
-        f"The task ran in huelab {huelab} with PsychoPy {psychopy}, on the rig "
-        f"{_each(rig['name'] for rig in rigs)}."
+        f"The task ran in huelab {huelab} with PsychoPy {psychopy}, on the rig {_each(rig['name'] for rig in rigs)}."
     )
     size = _each("{} × {}".format(*sitting["size_px"]) for sitting in sittings)
     rates = [round(sitting["refresh_hz"], 1) for sitting in sittings if sitting["vsync"]]
@@ -106,9 +97,7 @@ def _apparatus(study: Study) -> Iterator[str]:
             "paced the frames."
         )
     screens = [rig["screen"] for rig in rigs]
-    if measured := [
-        f"{s['width_cm']:g} cm wide at {s['distance_cm']:g} cm" for s in screens if s["width_cm"]
-    ]:
+    if measured := [f"{s['width_cm']:g} cm wide at {s['distance_cm']:g} cm" for s in screens if s["width_cm"]]:
         yield f"It was {_each(measured)}."
     if len(measured) < len(screens):
         yield "Stimuli were scaled to fit an unmeasured screen, so the visual angles below are nominal."
@@ -119,8 +108,7 @@ def _apparatus(study: Study) -> Iterator[str]:
     gaze = Counter(sitting["gaze"] for sitting in sittings)
     sources = {"eyelink": "recorded with an EyeLink", "mouse": "played by the mouse", "none": "not monitored"}
     told = [
-        sources.get(kind, kind) + (f" in {count(n, 'sitting')}" if len(gaze) > 1 else "")
-        for kind, n in gaze.items()
+        sources.get(kind, kind) + (f" in {count(n, 'sitting')}" if len(gaze) > 1 else "") for kind, n in gaze.items()
     ]
     yield f"Gaze was {listed(told)}."
     if set(gaze) != {"none"}:
@@ -141,19 +129,21 @@ def _stimuli(study: Study) -> Iterator[str]:
         f"{_used(study, 'item_radius_dva')}, {_used(study, 'set_size')} at a time, at "
         f"{_used(study, 'places')} possible places {_used(study, 'eccentricity_dva')} from fixation."
     )
-    spaced = (
-        f"at least {_used(study, 'min_spacing_deg')} apart"
-        if trials["min_spacing_deg"].any()
-        else "independently"
-    )
+    spaced = f"at least {_used(study, 'min_spacing_deg')} apart" if trials["min_spacing_deg"].any() else "independently"
     yield f"Their values were drawn at random, {spaced}."
     if "colour" in features or (trials["cue"] == "colour").any():
         yield (
             f"Colours lay on a circle in CIE Lab (L* = {_used(study, 'lightness')}, centre a* = "
             f"{_used(study, 'centre_a')}, b* = {_used(study, 'centre_b')}, radius "
             f"{_used(study, 'chroma_radius')}), against a background of the centre's chromaticity at L* = "
-            f"{_used(study, 'background_lightness')}."
+            f"{_used(study, 'background_lightness')}. The reference white was {_white(study)}."
         )
+
+
+def _white(study: Study) -> str:
+    points = (session.header["rig"]["white_point"] for session in study.sessions)
+    named = (point if isinstance(point, str) else "x = {}, y = {}".format(*point) for point in points)
+    return _each(name.replace("screen", "the screen's own") for name in named)
 
 
 def _procedure(study: Study) -> Iterator[str]:
@@ -185,17 +175,13 @@ def _procedure(study: Study) -> Iterator[str]:
     for task, own in trials.groupby("task", observed=True):
         sizes = own.groupby(["participant", *study.factors], observed=True, dropna=False).size()
         yield (f"Each participant gave {_span(sizes)} trials in each {level_name('task', task)} condition.")
-    if practice := sum(
-        a["practice"] and a["outcome"] == "completed" for s in study.sessions for a in s.attempts
-    ):
+    if practice := sum(a["practice"] and a["outcome"] == "completed" for s in study.sessions for a in s.attempts):
         yield f"Practice ({count(practice, 'trial')} in all) was not analysed."
 
 
 def _analysis(studies: Sequence[Study], outcomes: Sequence[Outcome]) -> Iterator[str]:
     tasks = {condition.task for study in studies for condition in study.conditions}
-    tested = [
-        (outcome.analysis, result) for outcome in outcomes for result in outcome.results if result.planned
-    ]
+    tested = [(outcome.analysis, result) for outcome in outcomes for result in outcome.results if result.planned]
     yield "Equations are those of Tomić et al. (2024), with angles in radians on the full circle."
     if "analogue" in tasks:
         yield (
@@ -205,10 +191,7 @@ def _analysis(studies: Sequence[Study], outcomes: Sequence[Outcome]) -> Iterator
     if "2afc" in tasks:
         yield "Choices were fitted by maximum likelihood with Eq 2, or where synchronous with Eqs 5–8."
     if any(result.cells.measure == "kappa_matched" for _, result in tested):
-        yield (
-            "To compare the tasks, κ of synchronous reports came from the SD of the errors divided by √2 "
-            "(Eqs 3–4)."
-        )
+        yield ("To compare the tasks, κ of synchronous reports came from the SD of the errors divided by √2 (Eqs 3–4).")
     yield "Flagged fits were replaced by posterior means under a prior uniform in 1/√κ and in the lapse rate."
     if tested:
         random = _each({"slopes": "slopes", "intercepts": "intercepts only"}[a.random] for a, _ in tested)
@@ -236,8 +219,7 @@ def _used(study: Study, key: str) -> str:
 def _timed(trials: pd.DataFrame, phase: str) -> str:
     measured = trials.groupby(f"{phase}_ms")[f"{phase}_measured_ms"]
     return _each(
-        f"{asked:g} ms"
-        + (f" (measured: {_span(own.dropna().round())} ms)" if asked and own.notna().any() else "")
+        f"{asked:g} ms" + (f" (measured: {_span(own.dropna().round())} ms)" if asked and own.notna().any() else "")
         for asked, own in measured
     )
 

@@ -72,12 +72,7 @@ def motor_section(study: Study) -> Section | None:
         [
             Text(text),
             Chart(f"{study.name}-motor-noise", caption, partial(_draw, pairs, weighted)),
-            Table(
-                f"{study.name}-motor-noise",
-                "Eq 11 for each participant and condition.",
-                table,
-                file_only=True,
-            ),
+            Table(f"{study.name}-motor-noise", "Eq 11 for each participant and condition.", table, file_only=True),
         ],
     )
 
@@ -92,9 +87,7 @@ def _pairs(study: Study) -> Iterator[Pair]:
             others = tuple(item for item in condition.levels.items() if item[0] not in (WHEEL, "task"))
             dissimilarity = _dissimilarity(study, condition.rows)
             period = measurer.trials["period_deg"].iloc[condition.rows[0]]
-            by_radius.setdefault(others, {})[float(condition.levels[WHEEL])] = wheel_variance(
-                dissimilarity, period
-            )
+            by_radius.setdefault(others, {})[float(condition.levels[WHEEL])] = wheel_variance(dissimilarity, period)
     for others, variances in by_radius.items():
         if len(variances) > 1:
             radii = min(variances), max(variances)
@@ -109,9 +102,7 @@ def _dissimilarity(study: Study, rows: Rows) -> Floats:
 def _as_sd(variance: Interval, radii: list[float]) -> str:
     """The root comes after the averaging. Eq 9 turns it into an angle on each wheel."""
     sd, _, bound = np.sqrt(np.maximum(variance, 0))
-    on_wheels = listed(
-        f"{number(np.degrees(sd / radius), 2)}° of error on the {radius:g}° wheel" for radius in radii
-    )
+    on_wheels = listed(f"{number(np.degrees(sd / radius), 2)}° of error on the {radius:g}° wheel" for radius in radii)
     said = [f"That is an SD of {number(sd, 2)}° of visual angle, or {on_wheels}."] * bool(sd)
     said += ["The data are consistent with no motor noise."] * bool(variance.low <= 0 or not sd)
     said += [f"The interval puts the SD below {number(bound, 2)}° of visual angle."] * bool(bound > 0)

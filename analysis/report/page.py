@@ -25,13 +25,7 @@ _LINK = re.compile(r'href="((?:tables|figures)/[\w%-]+\.(?:csv|svg|pdf))"')
 
 
 def write_page(
-    page: Path,
-    title: str,
-    blocks: Sequence[Block],
-    *,
-    simulated: bool,
-    inputs: Sequence[Path],
-    progress: Progress,
+    page: Path, title: str, blocks: Sequence[Block], *, simulated: bool, inputs: Sequence[Path], progress: Progress
 ) -> None:
     """Write the page, with tables/ and figures/ in its folder. Its last version's own files go."""
     everything = list(_walk(blocks))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from ..errors import InputError, suggest
-from ..plan import Analysis, Plan, Random
+from ..plan import Analysis, Plan, Random, merged
 from ..planned.cells import Cells, Layout, lay_out, measure_cells
 from ..planned.design import default_analyses
 from ..planned.effects import Effect, Sample, complete_sample, inclusion_bfs
@@ -47,47 +47,26 @@ class Outcome:
 
 
 def run_plans(studies: Sequence[Study], plans: Sequence[Plan], remark: Remark) -> list[Outcome]:
-    """Each study's own analyses, then those that span studies: once, though each study's file lists them."""
     names = [study.name for study in studies]
     for plan in plans:
         if plan.name is not None and plan.name not in names:
             raise InputError(
-                f"The plan is for the study '{plan.name}', which is not in these data. "
-                f"{suggest(plan.name, names)}"
+                f"The plan is for the study '{plan.name}', which is not in these data. {suggest(plan.name, names)}"
             )
-    analyses: dict[tuple[str, frozenset[str]], Analysis] = {}
-    for study in studies:
-        for analysis in _plan_of(study, plans, remark):
-            filled = analysis.model_copy(
-                update={"studies": tuple(dict.fromkeys([study.name, *analysis.studies]))}
-            )
-            key = analysis.name, frozenset(filled.studies)
-            first = analyses.setdefault(key, filled)
-            if first.model_copy(update={"studies": filled.studies}) != filled:
-                analyses[f"{analysis.name}-{len(analyses)}", key[1]] = filled
-    ordered = sorted(analyses.values(), key=lambda analysis: len(analysis.studies) > 1)
-    return [_run(analysis, studies) for analysis in ordered]
+    analyses = merged({study.name: _plan_of(study, plans, remark) for study in studies})
+    return [_run(analysis, studies) for analysis in analyses]
 
 
 def _plan_of(study: Study, plans: Sequence[Plan], remark: Remark) -> Sequence[Analysis]:
     recorded = _recorded(study)
-    if plan := [
-        analysis for given in plans if given.name in (None, study.name) for analysis in given.analyses
-    ]:
+    if plan := [analysis for given in plans if given.name in (None, study.name) for analysis in given.analyses]:
         if later := [analysis.name for analysis in plan if analysis not in recorded and study.sessions]:
-            remark(
-                f"Added to the plan of {study.name} or changed after its sessions were run: {listed(later)}."
-            )
+            remark(f"Added to the plan of {study.name} or changed after its sessions were run: {listed(later)}.")
         if dropped := [old.name for old in recorded if old.name not in {new.name for new in plan}]:
-            remark(
-                f"Planned for {study.name} when its sessions were run, but since removed: {listed(dropped)}."
-            )
+            remark(f"Planned for {study.name} when its sessions were run, but since removed: {listed(dropped)}.")
     else:
         plan = recorded
-        if any(
-            s.header["study"]["analyses"] != study.sessions[-1].header["study"]["analyses"]
-            for s in study.sessions
-        ):
+        if any(s.header["study"]["analyses"] != study.sessions[-1].header["study"]["analyses"] for s in study.sessions):
             remark(f"The analyses of {study.name} changed between sessions. These are the latest session's.")
     return plan or default_analyses(study.trials, study.named_factors, study.between)
 
@@ -99,9 +78,7 @@ def _recorded(study: Study) -> list[Analysis]:
     try:
         return [Analysis(**table) for table in latest.header["study"]["analyses"]]
     except ValidationError:
-        raise InputError(
-            f"{latest.path}, line 1: its analyses are not ones that this huelab knows."
-        ) from None
+        raise InputError(f"{latest.path}, line 1: its analyses are not ones that this huelab knows.") from None
 
 
 def _run(analysis: Analysis, studies: Sequence[Study]) -> Outcome:
@@ -137,9 +114,7 @@ def _test(cells: Cells) -> Result:
 
 def _alternatives(cells: Cells) -> Iterator[tuple[Random, bool]]:
     analysis = cells.layout.analysis
-    randoms: list[Random] = (
-        [analysis.random, "intercepts"] if "intercepts" in analysis.also else [analysis.random]
-    )
+    randoms: list[Random] = [analysis.random, "intercepts"] if "intercepts" in analysis.also else [analysis.random]
     logs = [cells.log, False] if "raw" in analysis.also else [cells.log]
     every = dict.fromkeys((random, log) for log in logs for random in randoms)
     return iter(list(every)[1:])

@@ -52,15 +52,11 @@ def quality_section(studies: Sequence[Study], tables: Sequence[pd.DataFrame]) ->
         table = _quality_table(study, cells)
         concerns = {row["participant"]: list(_concerns(row)) for row in table.to_dict("records")}
         lines = [f"{who}: {'; '.join(found)}." for who, found in concerns.items() if found]
-        noted += [
-            who if len(studies) == 1 else f"{study.name}/{who}" for who, found in concerns.items() if found
-        ]
+        noted += [who if len(studies) == 1 else f"{study.name}/{who}" for who, found in concerns.items() if found]
         shown = table[[name for name in _SHOWN if name in table]].dropna(axis=1, how="all")
         shown = shown.drop(columns=[] if table["missing_responses"].any() else "missing_responses")
         own: list[Block] = [Bullets(lines) if lines else Text("No participant's data raise a concern.")]
-        own.append(
-            Table(f"{study.name}-quality", "Each participant.", table, _rounded(shown).rename(columns=_SHOWN))
-        )
+        own.append(Table(f"{study.name}-quality", "Each participant.", table, _rounded(shown).rename(columns=_SHOWN)))
         if np.isfinite(study.measurer.numbers("psi_log_kappa_sd")[study.rows]).any():
             caption = (
                 "PSI's convergence: the SD of ln κ under its posterior, for each staircase (faint) and their "
@@ -126,9 +122,7 @@ def _from_journals(sessions: Sequence[Session]) -> dict[str, Any]:
 def _concerns(row: dict[str, Any]) -> Iterator[str]:
     if (finished := row.get("sessions_finished", 0)) < (planned := row.get("sessions_planned", 0)):
         unfinished = (
-            f", and left {row['sessions_begun'] - finished} unfinished"
-            if row["sessions_begun"] > finished
-            else ""
+            f", and left {row['sessions_begun'] - finished} unfinished" if row["sessions_begun"] > finished else ""
         )
         yield f"finished {finished} of {count(int(planned), 'session')}{unfinished}"
     if row.get("aborted_percent", 0) > 100 * MANY_ABORTS:
@@ -146,11 +140,7 @@ def _concerns(row: dict[str, Any]) -> Iterator[str]:
 def _rounded(shown: pd.DataFrame) -> pd.DataFrame:
     places = {"aborted_percent": "{:.1f}", "dropped_frames_percent": "{:.1f}", "psi_final_sd": "{:.2f}"}
     return shown.assign(
-        **{
-            name: shown[name].map(form.format, na_action="ignore")
-            for name, form in places.items()
-            if name in shown
-        }
+        **{name: shown[name].map(form.format, na_action="ignore") for name, form in places.items() if name in shown}
     )
 
 
@@ -158,13 +148,9 @@ def _staircases(study: Study) -> pd.DataFrame:
     """PSI's SD after each trial. A staircase is one person's condition in one session."""
     measurer = study.measurer
     rows = np.concatenate([condition.rows for condition in study.conditions])
-    place = np.repeat(
-        np.arange(len(study.conditions)), [len(condition.rows) for condition in study.conditions]
-    )
+    place = np.repeat(np.arange(len(study.conditions)), [len(condition.rows) for condition in study.conditions])
     steps = pd.DataFrame({"person": measurer.person[rows], "condition": place})
-    steps = steps.assign(
-        session=measurer.numbers("session")[rows], sd=measurer.numbers("psi_log_kappa_sd")[rows]
-    )
+    steps = steps.assign(session=measurer.numbers("session")[rows], sd=measurer.numbers("psi_log_kappa_sd")[rows])
     steps = steps.dropna().sort_values(["person", "condition", "session"], kind="stable")
     return steps.assign(step=steps.groupby(["person", "condition", "session"]).cumcount() + 1)
 

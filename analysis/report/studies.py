@@ -107,9 +107,7 @@ def load_studies(
     """`reading` holds the options of `read_trials`."""
     trials, sessions = _read(paths, reading, remark)
     trials = _without(trials, exclude, remark)
-    named = [
-        name for name in (find_column(trials, name) for name in by) if name not in ("study", "participant")
-    ]
+    named = [name for name in (find_column(trials, name) for name in by) if name not in ("study", "participant")]
     trials = _in_design_order(trials, sessions)
     measurer = Measurer(trials, trials.groupby(["study", "participant"], observed=True).ngroup().to_numpy())
     codes, names = measurer.levels("study")
@@ -130,9 +128,7 @@ def load_studies(
         varies = {factor: how for session in own for factor, how in session.header["factors"].items()}
         # The factors that change fastest are those that a figure should set side by side.
         declared = sorted(varies, key=lambda factor: varies[factor] in ("session", "participant"))
-        studies.append(
-            Study(name, own, measurer, np.flatnonzero(codes == code), [*(declared or ["set_size"]), *named])
-        )
+        studies.append(Study(name, own, measurer, np.flatnonzero(codes == code), [*(declared or ["set_size"]), *named]))
         if not own and (pooled := _unused_columns(studies[-1])):
             remark(f"Pooled the levels of {listed(pooled)} in {name}. To make a column a factor, use --by.")
     return studies
@@ -168,16 +164,11 @@ def _read(paths: Paths, reading: Mapping[str, Any], remark: Remark) -> tuple[pd.
     if "participant" not in trials:
         remark("No column names the participant, so all trials count as one person's.")
     elif nameless := trials["participant"].isna().sum():
-        raise InputError(
-            f"{nameless:,} of the trials name no participant. Fill them in, or remove those rows."
-        )
+        raise InputError(f"{nameless:,} of the trials name no participant. Fill them in, or remove those rows.")
     stem = next(file for file in files if file not in journals).stem if len(files) == 1 else "data"
     for column, default in {"study": stem, "participant": "1"}.items():
         trials[column] = (
-            trials.get(column, pd.Series(index=trials.index, dtype=object))
-            .astype(object)
-            .fillna(default)
-            .astype(str)
+            trials.get(column, pd.Series(index=trials.index, dtype=object)).astype(object).fillna(default).astype(str)
         )
     trials = _with_task(trials)
     return trials, load_sessions(journals, **pooling, remark=no_remark) if journals else []
@@ -198,8 +189,7 @@ def _without(trials: pd.DataFrame, exclude: Sequence[str], remark: Remark) -> pd
         found = full[theirs].unique()
         if not len(found):
             raise InputError(
-                f"There is no participant '{name}' to exclude. "
-                f"{suggest(name, trials['participant'].unique())}"
+                f"There is no participant '{name}' to exclude. {suggest(name, trials['participant'].unique())}"
             )
         if len(found) > 1:
             raise InputError(f"'{name}' is a participant of several studies. Exclude {listed(found, 'or')}.")

@@ -72,9 +72,7 @@ def panels(
     columns = min(columns, count)
     rows = -(-count // columns)
     panel_width = min(WIDTH_IN / columns, _PANEL_MAX_WIDTH_IN if columns > 1 else WIDTH_IN * 0.6)
-    legend_columns = max(
-        1, min(_LEGEND_COLUMNS, int(WIDTH_IN / (0.5 + 0.062 * max(map(len, legend), default=0))))
-    )
+    legend_columns = max(1, min(_LEGEND_COLUMNS, int(WIDTH_IN / (0.5 + 0.062 * max(map(len, legend), default=0)))))
     width = WIDTH_IN if legend else panel_width * columns
     height = rows * height_in + _STAMP_IN + _LEGEND_ROW_IN * -(-len(legend) // legend_columns)
     figure = Figure(figsize=(width, height))
@@ -104,9 +102,7 @@ def log_axis(ax: Axes) -> None:
     if decades < 0.7:
         ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     else:
-        ax.yaxis.set_major_locator(
-            LogLocator(subs=(1, 2, 5) if decades < 2 else (1, 3) if decades < 3 else (1,))
-        )
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1, 3) if decades < 3 else (1,)))
     ax.yaxis.set_minor_locator(NullLocator())
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 

@@ -84,9 +84,7 @@ def moments_figure(means: pd.DataFrame) -> Figure:
 def check_figure(curves: pd.DataFrame, column: str) -> Figure:
     """Fig 8: observed errors against those that the estimates predict."""
     curves = curves[curves["set_size"] > 1]
-    figure, axes = panels(
-        curves["set_size"].nunique(), COLUMNS, height_in=1.7, legend=["Observed", "Predicted"]
-    )
+    figure, axes = panels(curves["set_size"].nunique(), COLUMNS, height_in=1.7, legend=["Observed", "Predicted"])
     for ax, curve in _by_set_size(axes, curves, "Density per radian"):
         ax.plot(curve["error_deg"], curve[f"{column}_predicted"], color=series(1)["color"])
         ax.plot(curve["error_deg"], curve[column], linestyle="", markersize=2.2, **series(0))
@@ -119,13 +117,7 @@ def _by_set_size(axes: list[Axes], curves: pd.DataFrame, label: str) -> Iterator
 
 
 def _means(
-    ax: Axes,
-    x: ArrayLike,
-    table: pd.DataFrame,
-    column: str,
-    index: int,
-    join: bool = True,
-    shift: float = 0.08,
+    ax: Axes, x: ArrayLike, table: pd.DataFrame, column: str, index: int, join: bool = True, shift: float = 0.08
 ) -> None:
     x = np.asarray(x, dtype=float) + shift * (2 * index - 1)
     bars = np.column_stack([table[f"{column}_low"], table[f"{column}_high"], x * np.nan])

@@ -140,10 +140,7 @@ def _charts(study: SwapStudy, levels: pd.Series, name: str) -> Iterator[Chart]:
         "and have no value where the mean resultant passes 1.",
         partial(figures.moments_figure, means),
     )
-    for column, about, panel in (
-        ("about_target", "the target", "a"),
-        ("about_non_targets", "non-targets", "b"),
-    ):
+    for column, about, panel in (("about_target", "the target", "a"), ("about_non_targets", "non-targets", "b")):
         yield Chart(
             f"{name}_{column}",
             f"Errors about {about}: observed, and predicted from the estimates (after Fig 8{panel}).",
@@ -152,8 +149,7 @@ def _charts(study: SwapStudy, levels: pd.Series, name: str) -> Iterator[Chart]:
     if len(neighbours) and neighbours["rank"].max() > 1:
         yield Chart(
             f"{name}_neighbours",
-            "The chance of reporting a given non-target, by its rank in distance from the probed item "
-            "(after Fig 9).",
+            "The chance of reporting a given non-target, by its rank in distance from the probed item (after Fig 9).",
             partial(figures.neighbour_figure, neighbours[neighbours["set_size"] > 2]),
         )
 
@@ -164,10 +160,7 @@ def _number(value: float, places: int = 1) -> str:
 
 def _with_interval(table: pd.DataFrame, column: str, scale: float) -> list[str]:
     rows = table[[column, f"{column}_low", f"{column}_high"]].to_numpy() * scale
-    return [
-        _number(mean) + (f" [{_number(low)}, {_number(high)}]" if low < high else "")
-        for mean, low, high in rows
-    ]
+    return [_number(mean) + (f" [{_number(low)}, {_number(high)}]" if low < high else "") for mean, low, high in rows]
 
 
 def _p(values: pd.Series) -> list[str]:

@@ -36,9 +36,7 @@ def _draw(results: pd.DataFrame) -> Figure:
     bins = pd.cut(arbitrary["hellinger"], DISTANCES, labels=False, include_lowest=True)
     for index, method in enumerate(METHODS):
         squared = (arbitrary[method] - arbitrary["p_swap_true"]) ** 2
-        by_distance.plot(
-            arbitrary["hellinger"].groupby(bins).mean(), squared.groupby(bins).mean(), **series(index)
-        )
+        by_distance.plot(arbitrary["hellinger"].groupby(bins).mean(), squared.groupby(bins).mean(), **series(index))
     by_distance.set(title="Errors: arbitrary", xlabel="Hellinger distance", ylabel="Mean squared error")
     log_axis(by_distance)
     return figure

@@ -50,17 +50,9 @@ def _rows(outcome: Outcome, result: Result) -> Iterator[dict[str, Any]]:
         return
 
     def row(test: dict[str, Any], log: bool, size: Interval, log10_bf: float) -> dict[str, Any]:
-        what = {
-            "study": " ".join(analysis.studies),
-            "analysis": analysis.name,
-            "measure": result.cells.measure,
-        }
+        what = {"study": " ".join(analysis.studies), "analysis": analysis.name, "measure": result.cells.measure}
         scale = {"transform": "log" if log else "none", "participants": len(sample.people)}
-        evidence = {
-            "bf": float(bf_from_log10(log10_bf)),
-            "log10_bf": log10_bf,
-            "evidence": describe_bf(log10_bf),
-        }
+        evidence = {"bf": float(bf_from_log10(log10_bf)), "log10_bf": log10_bf, "evidence": describe_bf(log10_bf)}
         return what | test | scale | size._asdict() | evidence
 
     test: dict[str, Any]
@@ -73,14 +65,7 @@ def _rows(outcome: Outcome, result: Result) -> Iterator[dict[str, Any]]:
             yield row(test, log, size, log10_bf)
     for found in follow_ups(sample):
         at = "; ".join(filter(None, [condition_name(found.at), f"{found.levels[1]} minus {found.levels[0]}"]))
-        test = {
-            "test": "t",
-            "effect": analysis.follow_up,
-            "at": at,
-            "random": "",
-            "planned": True,
-            "question": True,
-        }
+        test = {"test": "t", "effect": analysis.follow_up, "at": at, "random": "", "planned": True, "question": True}
         yield row(test, sample.log, found.test.difference, found.test.log10_bf)
 
 
@@ -96,9 +81,7 @@ def _shown(outcome: Outcome) -> pd.DataFrame:
                 "BF": format_bf(log10_bf),
             }
             for (random, log), others in list(result.log10_bfs.items())[1:]:
-                differs = ["raw"] * (log != result.sample.log) + [random] * (
-                    random != outcome.analysis.random
-                )
+                differs = ["raw"] * (log != result.sample.log) + [random] * (random != outcome.analysis.random)
                 row[", ".join(differs).capitalize()] = format_bf(others[effect])
             rows.append(row)
     return pd.DataFrame(rows).fillna(MISSING)

@@ -24,9 +24,7 @@ def level_name(column: str, level: Level) -> str:
 def condition_name(levels: Mapping[str, Level]) -> str:
     """Such as "async-1, chroma radius 25". A level that has a name speaks for itself."""
     return ", ".join(
-        level_name(column, level)
-        if isinstance(level, str)
-        else f"{factor_name(column)} {level_name(column, level)}"
+        level_name(column, level) if isinstance(level, str) else f"{factor_name(column)} {level_name(column, level)}"
         for column, level in levels.items()
     )
 

@@ -30,9 +30,7 @@ def bootstrap_intervals(sample: Sample, resamples: int, seed: int, progress: Pro
         for stratum in range(starts[cell], starts[cell + 1]):
             size, others, spaced = sample.sizes[stratum], sample.others[stratum], sample.spaced[stratum]
             about_target, about_others = (z[members[stratum]] for z in sample.phasors)
-            own = np.vstack(
-                [terms_of(about_target, about_others), terms_of(about_target**2, about_others**2)]
-            )
+            own = np.vstack([terms_of(about_target, about_others), terms_of(about_target**2, about_others**2)])
             parts = _bundled(np.vstack([own.real, own.imag, np.ones(size)]))
             # A matrix product would start threads, which on a busy machine cost more than the work.
             drawn = np.vecdot(parts[:, None], draws(parts.shape[1], int(others)))

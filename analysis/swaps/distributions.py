@@ -31,9 +31,7 @@ def distributions(sample: Sample) -> Distributions:
     """Eq 7, and the errors about targets and non-targets: as seen, and as Eq 5 predicts from Eqs 4 and 7."""
     others, strata = sample.others[:, None], len(sample.sizes)
     target = _histogram(sample.errors, sample.strata, strata) / sample.sizes[:, None]
-    rest = _histogram(
-        sample.non_target_errors[sample.shown], sample.strata[sample.shown.nonzero()[0]], strata
-    )
+    rest = _histogram(sample.non_target_errors[sample.shown], sample.strata[sample.shown.nonzero()[0]], strata)
     rest /= sample.sizes[:, None]
     pure = target + rest - others * UNIFORM
     swap = weight(*unmix(sample.means(1), sample.others, sample.spaced)[::-1])[:, None]

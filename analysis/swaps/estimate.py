@@ -75,19 +75,13 @@ def subset_weights(
         raise InputError(f"The subset must have the shape {shape}, or {shape[1:]}, and not {marked.shape}.")
     sample, _ = sample_of(trials, groups, spacing, remark)
     weights, items = subset_weight(sample, np.broadcast_to(marked, shape)[groups.rows])
-    return groups.table(
-        {"n": sample.n, "n_items": items, "weight": np.where(groups.incomplete, np.nan, weights)}
-    )
+    return groups.table({"n": sample.n, "n_items": items, "weight": np.where(groups.incomplete, np.nan, weights)})
 
 
-def sample_of(
-    trials: pd.DataFrame, groups: Groups, spacing: Spacing, remark: Remark
-) -> tuple[Sample, Floats]:
+def sample_of(trials: pd.DataFrame, groups: Groups, spacing: Spacing, remark: Remark) -> tuple[Sample, Floats]:
     """The groups as the estimators take them, and each one's minimum spacing, or NaN where it has none."""
     if spacing not in get_args(Spacing):
-        raise InputError(
-            f"'{spacing}' is not a way to treat spacing. {suggest(str(spacing), get_args(Spacing))}"
-        )
+        raise InputError(f"'{spacing}' is not a way to treat spacing. {suggest(str(spacing), get_args(Spacing))}")
     if not groups.non_target_errors.shape[1] and not groups.single_items:
         raise InputError(f"No column holds non-targets. Name them with {how_to_name('non_targets')}.")
     sample = Sample(groups.errors, groups.cells, groups.non_target_errors, len(groups))
@@ -101,10 +95,7 @@ def sample_of(
         least = np.nanmin(spacing_deg)
         cause = f"at least {least:.3g}° apart" if least >= 0.5 else "not drawn independently"
         effect = "left uncorrected, as asked, and is biased" if spacing == "never" else "corrected for that"
-        remark(
-            f"Items are {cause} in {spaced.sum():,} of {count(len(groups), 'group')}. "
-            f"Every estimate is {effect}."
-        )
+        remark(f"Items are {cause} in {spaced.sum():,} of {count(len(groups), 'group')}. Every estimate is {effect}.")
     if spacing == "auto" and (lopsided & ~spaced).any():
         remark(
             "The same displays recur, so their chance imbalance shifts everyone's estimates alike, and tests "
@@ -152,13 +143,8 @@ def swap_table(
     }
     remark_on_flags(flags, remark)
     notes = {"spacing_deg": spacing_deg, "n_missing": groups.n_missing, "flags": join_flags(flags)}
-    return groups.table(
-        {"n": sample.n} | values | {f"raw_{name}": column for name, column in raw.items()} | notes
-    )
+    return groups.table({"n": sample.n} | values | {f"raw_{name}": column for name, column in raw.items()} | notes)
 
 
 def shape_of(resultant: Floats, second: Floats, period_deg: ArrayLike) -> dict[str, Floats]:
-    return {
-        "sd_deg": to_degrees(sd_from_resultant(resultant), period_deg),
-        "kurtosis": kurtosis(resultant, second),
-    }
+    return {"sd_deg": to_degrees(sd_from_resultant(resultant), period_deg), "kurtosis": kurtosis(resultant, second)}

@@ -23,9 +23,7 @@ class Mean(NamedTuple):
     @property
     def p(self) -> Floats:
         """Two-sided, against a mean of 0."""
-        return np.asarray(
-            2 * stdtr(self.people - 1, -np.abs(self.mean) / np.where(self.se > 0, self.se, np.nan))
-        )
+        return np.asarray(2 * stdtr(self.people - 1, -np.abs(self.mean) / np.where(self.se > 0, self.se, np.nan)))
 
 
 def weighted_mean(values: Floats, n: Integers, pools: Integers, size: int) -> Mean:
@@ -73,9 +71,4 @@ def fit_growth(non_targets: Floats, p_swap: Floats, n: Floats) -> dict[str, floa
     line = np.square(root * (slope * non_targets - p_swap)).sum()
     shape, scale = np.exp(best.x)
     delta_aic = len(n) * np.log((line + 1e-12) / (2 * best.cost + 1e-12)) - 2
-    return {
-        "shape": shape,
-        "scale": scale,
-        "line_slope": slope,
-        "delta_aic": delta_aic if len(n) > 3 else np.nan,
-    }
+    return {"shape": shape, "scale": scale, "line_slope": slope, "delta_aic": delta_aic if len(n) > 3 else np.nan}

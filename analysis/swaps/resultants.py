@@ -119,9 +119,7 @@ class Sample:
 
     def by_cell(self, values: NDArray[np.number]) -> Complex:
         """The trial-weighted mean over each cell's strata, and NaN for an empty cell."""
-        return sums(values * self.sizes, self.cell_of, len(self.n)) * (
-            1 / np.where(self.n > 0, self.n, np.nan)
-        )
+        return sums(values * self.sizes, self.cell_of, len(self.n)) * (1 / np.where(self.n > 0, self.n, np.nan))
 
 
 @dataclass(frozen=True)
@@ -157,12 +155,7 @@ def subset_weight(sample: Sample, subset: Mask) -> tuple[Floats, Integers]:
     moment, swapped = unmix(means, sample.others, sample.spaced)
     about_target, about_others = sample.phasors
     chosen = subset[:, 1:] & sample.shown
-    per_trial = [
-        subset[:, 0],
-        chosen.sum(axis=1),
-        about_target * subset[:, 0],
-        (about_others * chosen).sum(axis=1),
-    ]
+    per_trial = [subset[:, 0], chosen.sum(axis=1), about_target * subset[:, 0], (about_others * chosen).sum(axis=1)]
     targets, others, on_targets, on_others = sums(np.array(per_trial), sample.strata, strata) / sample.sizes
     c, q = coupling(means, sample.others, sample.spaced)
     # The mean cosine between two different non-targets.

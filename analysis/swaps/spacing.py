@@ -32,9 +32,7 @@ def detect_spacing(sample: Sample, targets: Floats, pools: Iterable[Integers] = 
     to_target = np.fmin.reduce(np.abs(offsets), axis=1, initial=np.inf)
     between = np.fmin.reduce(np.diff(around, axis=1), axis=1, initial=np.inf)
     across = (
-        2 * np.pi
-        - np.fmax.reduce(around, axis=1, initial=-np.inf)
-        + np.fmin.reduce(around, axis=1, initial=np.inf)
+        2 * np.pi - np.fmax.reduce(around, axis=1, initial=-np.inf) + np.fmin.reduce(around, axis=1, initial=np.inf)
     )
     gaps = _least(np.stack([to_target, np.minimum(between, across)]), sample.strata, strata)
     pairs = sample.sizes * np.stack([sample.others, sample.others * (sample.others - 1) / 2])
@@ -53,9 +51,7 @@ def detect_spacing(sample: Sample, targets: Floats, pools: Iterable[Integers] = 
         dependent |= evidence.max(axis=0)[pool] > SURPRISE
         lopsided |= (aligned / np.maximum(number, 1)).max(axis=0)[pool] > SURPRISE
     cells = len(sample.n)
-    spaced, skewed = (
-        np.bincount(sample.cell_of, up * sample.others, cells) > 0 for up in (dependent, lopsided)
-    )
+    spaced, skewed = (np.bincount(sample.cell_of, up * sample.others, cells) > 0 for up in (dependent, lopsided))
     return Detected(spaced, _least(gaps, sample.cell_of, cells).min(axis=0), skewed)
 
 

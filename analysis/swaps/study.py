@@ -87,12 +87,8 @@ def analyse_swaps(
     individuals.insert(len(groups.keys) + 2, "p_swap_ml", _by_likelihood(groups))
     keys = individuals.iloc[:, : len(groups.keys)].drop(columns="participant")
     conditions = [name for name in keys.columns if name != "set_size"]
-    grouped = keys.assign(period_deg=groups.period_deg).groupby(
-        list(keys.columns), dropna=False, observed=True
-    )
-    pools = _Pools(
-        grouped["period_deg"].first().reset_index(name="period"), grouped.ngroup().to_numpy(), sample.n
-    )
+    grouped = keys.assign(period_deg=groups.period_deg).groupby(list(keys.columns), dropna=False, observed=True)
+    pools = _Pools(grouped["period_deg"].first().reset_index(name="period"), grouped.ngroup().to_numpy(), sample.n)
     period_deg = pools.keys.pop("period").to_numpy()
     curves, checks = _distributions(sample, groups, pools, period_deg)
     return SwapStudy(
@@ -113,9 +109,7 @@ def share_of_swaps(p_target: Floats, p_nontarget: Floats) -> Floats:
 
 def _by_likelihood(groups: Groups) -> Floats:
     fits = fit_cells(groups.errors, groups.cells, groups.non_target_errors, n_cells=len(groups))
-    return np.where(
-        groups.incomplete | (fits.p_guess == 1), np.nan, share_of_swaps(fits.p_target, fits.p_nontarget)
-    )
+    return np.where(groups.incomplete | (fits.p_guess == 1), np.nan, share_of_swaps(fits.p_target, fits.p_nontarget))
 
 
 def _with_spread(name: str, mean: Mean) -> dict[str, Floats]:
@@ -127,10 +121,7 @@ def _means(individuals: pd.DataFrame, pools: _Pools, period_deg: Floats) -> pd.D
     table = individuals.assign(ml_difference=individuals["p_swap"] - individuals["p_swap_ml"])
     means = {name: pools.mean(table[name].to_numpy()) for name in AVERAGED + MOMENTS}
     counted = pools.n * table["p_swap"].notna().to_numpy()
-    results = {
-        "participants": means["p_swap"].people.astype(int),
-        "n": np.bincount(pools.of_cell, counted).astype(int),
-    }
+    results = {"participants": means["p_swap"].people.astype(int), "n": np.bincount(pools.of_cell, counted).astype(int)}
     for name, mean in means.items():
         results |= _with_spread(name, mean)
     results |= {"p_swap_p": means["p_swap"].p, "ml_difference_p": means["ml_difference"].p}
@@ -138,18 +129,14 @@ def _means(individuals: pd.DataFrame, pools: _Pools, period_deg: Floats) -> pd.D
     for prefix in ("", "raw_"):
         first, second = means[f"{prefix}resultant"], means[f"{prefix}resultant_2"]
         shape = shape_of(first.mean, second.mean, period_deg)
-        ends = (
-            shape_of(np.minimum(end, 1), second.mean, period_deg)["sd_deg"] for end in first.interval[::-1]
-        )
+        ends = (shape_of(np.minimum(end, 1), second.mean, period_deg)["sd_deg"] for end in first.interval[::-1])
         shape |= dict(zip(("sd_deg_low", "sd_deg_high"), ends, strict=True))
         # The kurtosis's standard error is by the delta method: each person's moments, along its gradient.
         here = shape["kurtosis"][pools.of_cell]
         r, r2 = (table[f"{prefix}{name}"].to_numpy() for name in ("resultant", "resultant_2"))
         mean_r, mean_r2 = first.mean[pools.of_cell], second.mean[pools.of_cell]
         with np.errstate(invalid="ignore", divide="ignore"):
-            change = (r2 - mean_r2 + (2 * here * (1 - mean_r) - 4 * mean_r**3) * (r - mean_r)) / (
-                1 - mean_r
-            ) ** 2
+            change = (r2 - mean_r2 + (2 * here * (1 - mean_r) - 4 * mean_r**3) * (r - mean_r)) / (1 - mean_r) ** 2
         shape |= _with_spread("kurtosis", pools.mean(here + change))
         results |= {prefix + name: values for name, values in shape.items()}
     return pools.keys.assign(**results)
@@ -158,9 +145,7 @@ def _means(individuals: pd.DataFrame, pools: _Pools, period_deg: Floats) -> pd.D
 def _growth(individuals: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
     rows = []
     several = individuals[individuals["set_size"] > 1]
-    for key, cells in (
-        several.groupby(conditions, dropna=False, observed=True) if conditions else [((), several)]
-    ):
+    for key, cells in several.groupby(conditions, dropna=False, observed=True) if conditions else [((), several)]:
         for method, column in (("non-parametric", "p_swap"), ("maximum likelihood", "p_swap_ml")):
             set_size, p_swap, n = cells[["set_size", column, "n"]].dropna().to_numpy(dtype=float).T
             # Two set sizes would fix the curve's two parameters, whatever the data.
@@ -185,20 +170,13 @@ def _distributions(
     checks = pools.keys.copy()
     for name in ("about_target", "about_non_targets"):
         seen, predicted = means[name].mean, means[f"{name}_predicted"].mean
-        checks[f"{name}_nmse"] = np.square(seen - predicted).mean(axis=1) / np.maximum(
-            seen.var(axis=1), 1e-12
-        )
+        checks[f"{name}_nmse"] = np.square(seen - predicted).mean(axis=1) / np.maximum(seen.var(axis=1), 1e-12)
     checks["v_z"], checks["v_p"] = v_test(sample, of_stratum, len(pools.keys))
     return table, checks[checks["set_size"] > 1].reset_index(drop=True)
 
 
-def _neighbours(
-    trials: pd.DataFrame, groups: Groups, sample: Sample, pools: _Pools, remark: Remark
-) -> pd.DataFrame:
-    places = [
-        OWN["target_location"],
-        *(f"non_target_{k + 1}_location_deg" for k in range(sample.shown.shape[1])),
-    ]
+def _neighbours(trials: pd.DataFrame, groups: Groups, sample: Sample, pools: _Pools, remark: Remark) -> pd.DataFrame:
+    places = [OWN["target_location"], *(f"non_target_{k + 1}_location_deg" for k in range(sample.shown.shape[1]))]
     if not set(places) <= set(trials.columns):
         return pd.DataFrame()
     locations = trials[places].to_numpy(dtype=float)[groups.rows]
@@ -212,10 +190,7 @@ def _neighbours(
     for rank, (weights, items) in found.items():
         weights[groups.incomplete] = np.nan
         mean = pools.mean(weights, items)
-        results = {
-            "participants": mean.people.astype(int),
-            "n_items": np.bincount(pools.of_cell, items).astype(int),
-        }
+        results = {"participants": mean.people.astype(int), "n_items": np.bincount(pools.of_cell, items).astype(int)}
         results |= _with_spread("p_swap_per_item", mean)
         results["p_against_nearest"] = pools.mean(weights - found[1][0], items).p
         tables.append(pools.keys.assign(rank=rank, **results))

@@ -24,9 +24,7 @@ METHODS = {"p_swap": "np", "p_swap_ml": "ml", "p_nontarget": "ml_of_all"}
 DISTANCES = (0, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
 
 
-def simulate_validation(
-    datasets: int = 10_800, seed: int = 0, progress: Progress = no_progress
-) -> pd.DataFrame:
+def simulate_validation(datasets: int = 10_800, seed: int = 0, progress: Progress = no_progress) -> pd.DataFrame:
     """One row for each simulated data set, with the truth and both estimates.
 
     The number is rounded up, so that every design and each of its three κ has as many.
@@ -95,9 +93,7 @@ def _arbitrary(rng: np.random.Generator, size: int) -> Floats:
     return shape
 
 
-def _estimate(
-    rng: np.random.Generator, shape: Floats, trials: int, items: int, p_swap: float
-) -> dict[str, Floats]:
+def _estimate(rng: np.random.Generator, shape: Floats, trials: int, items: int, p_swap: float) -> dict[str, Floats]:
     """Draw responses from the model of Fig 1b, and estimate each data set's swap rate both ways."""
     shares, means, kappas = shape
     cells = np.repeat(np.arange(len(shares)), trials)

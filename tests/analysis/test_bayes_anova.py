@@ -55,9 +55,7 @@ def test_inclusion_agrees_with_r_on_the_reference_tables(shared):
         np.testing.assert_allclose(found, expected.log10_bf_incl, atol=0.05)
 
 
-@pytest.mark.parametrize(
-    ("participants", "levels", "effect"), [(300, 3, 0), (300, 3, 9), (8, 60, 0.5), (5, 2, 1e7)]
-)
+@pytest.mark.parametrize(("participants", "levels", "effect"), [(300, 3, 0), (300, 3, 9), (8, 60, 0.5), (5, 2, 1e7)])
 def test_a_one_way_design_matches_its_one_dimensional_integral(participants, levels, effect):
     """Rouder et al. (2012) reduce a balanced one-way design to an integral over one g."""
     rng = np.random.default_rng(1)
@@ -79,9 +77,7 @@ def test_a_one_way_design_matches_its_one_dimensional_integral(participants, lev
 def test_two_groups_alone_give_the_independent_t_test():
     table = simulate_table((5, 13), ())
     x, y = (rows.y for _, rows in table.groupby("group"))
-    assert log10_bfs(table, between="group")["group"] == pytest.approx(
-        independent_ttest(x, y).log10_bf, abs=1e-4
-    )
+    assert log10_bfs(table, between="group")["group"] == pytest.approx(independent_ttest(x, y).log10_bf, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -103,9 +99,7 @@ def test_much_finer_and_wider_grids_change_no_model(monkeypatch, sizes, levels, 
     assert 0 < (usual - finer).abs().max() < 3e-4
 
 
-@given(
-    order=st.permutations("abc"), seed=st.integers(0, 99), random=st.sampled_from(["slopes", "intercepts"])
-)
+@given(order=st.permutations("abc"), seed=st.integers(0, 99), random=st.sampled_from(["slopes", "intercepts"]))
 def test_names_and_the_order_of_factors_and_rows_change_nothing(order, seed, random):
     table = simulate_table((3, 4, 2), (2, 3, 2))
     rng = np.random.default_rng(seed)
@@ -131,8 +125,7 @@ def test_the_scale_and_offset_of_the_data_change_nothing(scale, offset):
 def test_a_bayes_factor_too_large_for_a_float_keeps_its_logarithm_and_spares_the_others():
     table = simulate_table((100,), (2, 2), effect=0)
     large, larger = (
-        bayes_anova(table.assign(y=table.y + gap * (table.a == "a1")), "y", "id", ["a", "b"])
-        for gap in (1e3, 1e5)
+        bayes_anova(table.assign(y=table.y + gap * (table.a == "a1")), "y", "id", ["a", "b"]) for gap in (1e3, 1e5)
     )
     assert 1e250 < large.bf_incl[0] < 1e308
     assert larger.bf_incl[0] == np.inf
@@ -152,17 +145,11 @@ def test_inclusion_is_the_change_in_odds_across_all_or_matched_models():
     across_all = bayes_anova(table, "y", "id", ["a", "b"])
     matched = bayes_anova(table, "y", "id", ["a", "b"], matched=True)
     assert list(across_all.bf_incl) == pytest.approx(
-        [
-            (a + both + full) / (null + b) / 1.5,
-            (b + both + full) / (null + a) / 1.5,
-            4 * full / (bf.sum() - full),
-        ]
+        [(a + both + full) / (null + b) / 1.5, (b + both + full) / (null + a) / 1.5, 4 * full / (bf.sum() - full)]
     )
     assert list(across_all.p_incl) == pytest.approx([0.6, 0.6, 0.2])
     assert across_all.p_incl_data[2] == pytest.approx(full / bf.sum())
-    assert list(matched.bf_incl) == pytest.approx(
-        [(a + both) / (null + b), (b + both) / (null + a), full / both]
-    )
+    assert list(matched.bf_incl) == pytest.approx([(a + both) / (null + b), (b + both) / (null + a), full / both])
     assert list(matched.p_excl) == pytest.approx([0.4, 0.4, 0.2])
 
 
@@ -197,9 +184,7 @@ TABLE = simulate_table((2, 3), (2, 2))
 
 
 def changed(row, **values):
-    return TABLE.assign(
-        **{name: TABLE[name].mask(TABLE.index == row, value) for name, value in values.items()}
-    )
+    return TABLE.assign(**{name: TABLE[name].mask(TABLE.index == row, value) for name, value in values.items()})
 
 
 @pytest.mark.parametrize(

@@ -68,11 +68,7 @@ def test_rows_are_chosen_then_logged_then_averaged(run):
         ([*MIXED, "--where", "id=p0", "--where", "group=g1"], TABLE, "No row meets"),
         ([*MIXED, "--models", "--matched"], TABLE, "Choose one"),
         ([*MIXED, "--out", "t.csv"], TABLE, "would be written over"),
-        (
-            ["--within", "a", "--average"],
-            TABLE.assign(y=TABLE.y.drop(7)),
-            "no value of y for a = a0 (line 9)",
-        ),
+        (["--within", "a", "--average"], TABLE.assign(y=TABLE.y.drop(7)), "no value of y for a = a0 (line 9)"),
         (["--within", "a", "--average"], TABLE.assign(study=TABLE.b), "could merge two people"),
     ],
 )

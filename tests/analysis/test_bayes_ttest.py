@@ -49,9 +49,7 @@ def test_each_alternative_averages_the_likelihood_over_its_part_of_the_prior(t, 
 def test_a_huge_effect_in_the_wrong_direction_gives_the_limiting_bayes_factor(t, n):
     """The likelihood falls as exp(−slope·|δ|) from zero, where the halved prior's density is 2/πr."""
     slope = n * t / np.sqrt(n - 1 + t**2)
-    assert log10_jzs_bf(t, n - 1, n, "less") == pytest.approx(
-        np.log10(2 / (np.pi * 0.5**0.5) / slope), abs=0.005
-    )
+    assert log10_jzs_bf(t, n - 1, n, "less") == pytest.approx(np.log10(2 / (np.pi * 0.5**0.5) / slope), abs=0.005)
     assert 308 < log10_jzs_bf(t, n - 1, n) < np.inf
 
 
@@ -71,14 +69,10 @@ def test_a_large_effect_size_is_found_near_cohens_d(n, shift):
 
 
 def test_credible_intervals_under_jeffreys_prior_are_students_intervals():
-    assert mean_interval(FIRST, 0.9)[1:] == pytest.approx(
-        stats.ttest_1samp(FIRST, 0).confidence_interval(0.9)
-    )
+    assert mean_interval(FIRST, 0.9)[1:] == pytest.approx(stats.ttest_1samp(FIRST, 0).confidence_interval(0.9))
     paired, apart = stats.ttest_rel(FIRST, SECOND), stats.ttest_ind(FIRST[:6], SECOND)
     assert difference_interval(FIRST, SECOND, paired=True)[1:] == pytest.approx(paired.confidence_interval())
-    assert difference_interval(FIRST[:6], SECOND, paired=False)[1:] == pytest.approx(
-        apart.confidence_interval()
-    )
+    assert difference_interval(FIRST[:6], SECOND, paired=False)[1:] == pytest.approx(apart.confidence_interval())
     assert independent_ttest(FIRST[:6], SECOND).t == pytest.approx(apart.statistic)
 
 
@@ -99,9 +93,7 @@ def test_pairs_that_cannot_be_tested_are_refused(x, y, message):
 def test_pairs_are_matched_by_participant_and_ordered_as_asked():
     table = pd.DataFrame({"id": [*range(10)] * 2, "dose": [1] * 10 + [2] * 10, "y": [*FIRST, *SECOND]})
     shuffled = table.sample(frac=1, random_state=0)
-    (row,) = bayes_ttest(
-        shuffled, "y", "id", within="dose", levels=[2, 1], alternative="greater"
-    ).itertuples()
+    (row,) = bayes_ttest(shuffled, "y", "id", within="dose", levels=[2, 1], alternative="greater").itertuples()
     assert (row.first, row.second, row.difference) == ("2", "1", pytest.approx(1.58))
     assert row.bf_10 == pytest.approx(34.41694, rel=1e-4)  # R's ttestBF, with nullInterval = c(0, Inf)
 
@@ -136,9 +128,7 @@ def test_cell_means_are_those_of_each_group_and_level():
     expected = table.groupby(["a", "group"]).y.agg(["size", "mean", "std", "sem"])
     means = cell_means(table, "y", "id", "a", "group").set_index(["a", "group"]).loc[expected.index]
     np.testing.assert_allclose(means[["n", "mean", "sd"]], expected[["size", "mean", "std"]])
-    np.testing.assert_allclose(
-        means.ci_high - means["mean"], expected["sem"] * stats.t.ppf(0.975, means.n - 1)
-    )
+    np.testing.assert_allclose(means.ci_high - means["mean"], expected["sem"] * stats.t.ppf(0.975, means.n - 1))
 
 
 @pytest.mark.parametrize(

@@ -26,16 +26,7 @@ def printed(result):
 def test_fit_prints_its_table_and_says_each_remark_once(huelab, lab):
     result = huelab("fit", *lab, "--by", "subject,set_size")
     fits = printed(result)
-    assert list(fits)[:8] == [
-        "Subject",
-        "set_size",
-        "n",
-        "kappa",
-        "p_target",
-        "p_nontarget",
-        "p_guess",
-        "loglik",
-    ]
+    assert list(fits)[:8] == ["Subject", "set_size", "n", "kappa", "p_target", "p_nontarget", "p_guess", "loglik"]
     assert fits["kappa"].median() == pytest.approx(10, rel=0.15)
     assert result.stderr.count("Inferred radians") == result.stderr.count("missing in 1 of 1,800") == 1
 
@@ -55,8 +46,7 @@ def test_swaps_writes_its_table_and_never_over_its_input(huelab, lab, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("table", "rows"),
-    [("individuals", 12), ("means", 4), ("growth", 2), ("distributions", 120), ("checks", 3)],
+    ("table", "rows"), [("individuals", 12), ("means", 4), ("growth", 2), ("distributions", 120), ("checks", 3)]
 )
 def test_swaps_gives_each_table_of_the_whole_study(huelab, lab, table, rows):
     assert len(printed(huelab("swaps", *lab, "--table", table))) == rows

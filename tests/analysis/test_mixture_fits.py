@@ -116,9 +116,7 @@ def test_each_end_of_an_interval_is_where_the_profile_likelihood_has_fallen(swap
     table = recall(120, 4, 8, swap, guess, seed=3)
     fit, errors = fit_one(table, intervals=True), errors_of(table)
     for end in ("low", "high"):
-        assert fit.loglik - highest_by_em(errors, [fit[f"kappa_{end}"]], 3000) == pytest.approx(
-            DEPTH, abs=0.01
-        )
+        assert fit.loglik - highest_by_em(errors, [fit[f"kappa_{end}"]], 3000) == pytest.approx(DEPTH, abs=0.01)
         for held, name in enumerate(["p_target", "p_nontarget", "p_guess"]):
             limit = fit[f"{name}_{end}"]
             fall = fit.loglik - highest_with_weight(errors, held, limit)
@@ -150,9 +148,7 @@ def test_only_two_or_three_components_are_allowed():
 
 @pytest.mark.parametrize("kappa", [0.05, 1, 8, 300, 10_000])
 def test_kappa_and_circular_sd_convert_both_ways(kappa):
-    resultant = integrate.quad(lambda x: np.cos(x) * stats.vonmises.pdf(x, kappa), -np.pi, np.pi, points=[0])[
-        0
-    ]
+    resultant = integrate.quad(lambda x: np.cos(x) * stats.vonmises.pdf(x, kappa), -np.pi, np.pi, points=[0])[0]
     sd = np.sqrt(-2 * np.log(resultant))
     assert circular.sd_from_kappa(kappa) == pytest.approx(sd, rel=1e-5)
     assert circular.kappa_from_sd(sd) == pytest.approx(kappa, rel=1e-5)

@@ -46,9 +46,7 @@ def test_sizes_and_follow_ups_are_contrasts_of_the_last_level_with_the_first(tri
     kept = trials[trials["chroma_radius"] == 25].assign(y=lambda table: table["error_deg"].abs())
     means = kept.pivot_table("y", ["group", "participant"], ["set_size", "delay_ms"])
     slopes = (means[4] - means[1]).mean(axis=1)
-    assert effect_size(sample, ("set_size",))[1:] == pytest.approx(
-        stats.ttest_1samp(slopes, 0).confidence_interval()
-    )
+    assert effect_size(sample, ("set_size",))[1:] == pytest.approx(stats.ttest_1samp(slopes, 0).confidence_interval())
     assert effect_size(sample, ("set_size", "group"))[1:] == pytest.approx(
         stats.ttest_ind(slopes["young"], slopes["old"]).confidence_interval()
     )
@@ -100,9 +98,7 @@ def test_a_plan_that_contradicts_itself_is_refused(changes, cause):
 def test_default_analyses_split_a_design_that_is_not_crossed():
     kinds = [("sync", 1, 0), ("async", 1, 0), ("async", 1, 900), ("async", 4, 0), ("async", 4, 900)]
     design = pd.DataFrame(kinds, columns=["timing", "set_size", "delay_ms"])
-    design = design.merge(pd.DataFrame({"lightness": [50, 70]}), how="cross").assign(
-        task="analogue", calibrated=True
-    )
+    design = design.merge(pd.DataFrame({"lightness": [50, 70]}), how="cross").assign(task="analogue", calibrated=True)
     found = default_analyses(design, ["set_size", "delay_ms", "lightness"], between={"lightness"})
     assert {(a.trials["timing"], a.within, a.between) for a in found} == {
         ("sync", (), ("lightness",)),
@@ -116,29 +112,18 @@ def shares_of_findings(observer, replicates):
     layouts = [load_layout(f"tomic2024-exp{number}", None) for number in (1, 2)]
     rng = np.random.default_rng(0)
     table = people_table(
-        layouts,
-        load_observer(observer, layouts[0].study),
-        replicates,
-        10,
-        rng,
-        lambda *given: play_trials(*given, rng),
+        layouts, load_observer(observer, layouts[0].study), replicates, 10, rng, lambda *given: play_trials(*given, rng)
     )
     measurer, rows = Measurer(table, table["person"].to_numpy()), []
     for study in (layout.study for layout in layouts):
         for analysis in study.analyses:
-            layout = lay_out(
-                measurer, analysis.model_copy(update={"studies": analysis.studies or (study.name,)})
-            )
+            layout = lay_out(measurer, analysis.model_copy(update={"studies": analysis.studies or (study.name,)}))
             cells = measure_cells(measurer, layout, analysis.measures[0])
             for people in np.arange(measurer.people).reshape(replicates, -1):
                 if np.nanstd(cells.values[people]) > 0:
                     found = inclusion_bfs(complete_sample(cells, people))
                     rows += [(analysis.name, ":".join(e), found[e] > np.log10(3)) for e in analysis.asked]
-    return (
-        pd.DataFrame(rows, columns=["analysis", "effect", "found"])
-        .groupby(["analysis", "effect"])["found"]
-        .mean()
-    )
+    return pd.DataFrame(rows, columns=["analysis", "effect", "found"]).groupby(["analysis", "effect"])["found"].mean()
 
 
 def test_the_shipped_observers_give_the_papers_pattern():

@@ -127,9 +127,9 @@ def test_orientation_is_measured_on_its_own_circle():
 
 
 def test_no_kappa_is_given_for_a_cell_that_mixes_the_tasks():
-    trials = pd.DataFrame(
-        {"error_deg": [3, None], "foil_offset_deg": [None, 10], "correct": [None, True]}
-    ).assign(participant="a", period_deg=360)
+    trials = pd.DataFrame({"error_deg": [3, None], "foil_offset_deg": [None, 10], "correct": [None, True]}).assign(
+        participant="a", period_deg=360
+    )
     with pytest.raises(Untestable, match="mixes tasks"):
         measurer_of(trials).measure("kappa", np.arange(2))
 

@@ -34,13 +34,7 @@ measures = ["rt"]
 
 def pilot(study, data, participants):
     layout = load_layout(str(study), None)
-    simulate(
-        layout,
-        load_observer("tomic2024", layout.study),
-        StudyFolder(data / layout.study.name),
-        participants,
-        1,
-    )
+    simulate(layout, load_observer("tomic2024", layout.study), StudyFolder(data / layout.study.name), participants, 1)
     return data / layout.study.name
 
 
@@ -71,16 +65,10 @@ def test_the_page_opens_with_the_plans_questions(paper):
     folder, page = paper
     text = words(page)
     assert text.index("Effect of set size: 1 → 4") < text.index("A fit is flagged")
-    trials = pd.concat(map(pd.read_csv, folder.rglob("trials.csv"))).query(
-        "task == 'analogue' and timing == 'async'"
-    )
+    trials = pd.concat(map(pd.read_csv, folder.rglob("trials.csv"))).query("task == 'analogue' and timing == 'async'")
     means = (1 - np.cos(np.radians(trials["error_deg"]))).groupby(trials["set_size"].to_numpy()).mean()
     assert f"Cosine dissimilarity {means[1]:#.3g} → {means[4]:#.3g}" in text
-    row = (
-        table(page, "tests")
-        .query("analysis == 'set-size' and measure == 'dissimilarity' and question")
-        .iloc[0]
-    )
+    row = table(page, "tests").query("analysis == 'set-size' and measure == 'dissimilarity' and question").iloc[0]
     assert row["estimate"] == pytest.approx(means[4] - means[1])
 
 
@@ -113,17 +101,9 @@ def test_simulated_data_are_marked_on_the_page_and_on_every_figure(paper):
 def test_methods_and_quality_tell_what_the_journals_hold(paper):
     folder, page = paper
     text = words(page)
-    for fact in (
-        "3 simulated observers",
-        "3,240 trials in 6 sessions",
-        "radius 3° or 10°",
-        "144 Hz",
-        "Motor noise",
-    ):
+    for fact in ("3 simulated observers", "3,240 trials in 6 sessions", "radius 3° or 10°", "144 Hz", "Motor noise"):
         assert fact in text
-    lines = [
-        line for path in folder.glob("sub-sim002/*/journal.jsonl") for line in path.read_text().splitlines()
-    ]
+    lines = [line for path in folder.glob("sub-sim002/*/journal.jsonl") for line in path.read_text().splitlines()]
     aborted = sum(json.loads(line).get("outcome", "completed") != "completed" for line in lines)
     row = table(page, "tomic2024-exp1-quality").set_index("participant").loc["sim002"]
     assert row["aborted_percent"] == pytest.approx(100 * aborted / (1080 + aborted))

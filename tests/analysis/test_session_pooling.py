@@ -8,17 +8,21 @@ from huelab.analysis import InputError, fit_mixture, read_trials
 from huelab.analysis.reading.sessions import load_sessions, trial_table
 from huelab.analysis.tables import write_csv
 
+TIME = "2025-03-01T10:00:00+00:00"
+
 
 def record(root, participant, study="hue", simulated=False, calibrated=True, seed=0):
     """A session of 30 analogue and 10 2-AFC trials, as a journal and as its trials.csv."""
     folder = root / study / f"sub-{participant}" / "ses-1"
     folder.mkdir(parents=True)
     header = {"type": "header", "format": 1, "study": {"name": study}, "rig": {"name": "lab"}, "session": 1}
+    header |= {"observer": None, "cell": 0, "seed": seed, "factors": {}, "planned_trials": 40, "time": TIME}
     lines = [header | {"participant": participant, "simulated": simulated, "calibrated": calibrated}]
     for number, (target, error) in enumerate(np.random.default_rng(seed).uniform(0, [360, 20], (40, 2))):
         answer = {"task": "analogue", "response_deg": target + error} if number < 30 else {"task": "2afc"}
         trial = {"trial": number + 1, "set_size": 1, "period_deg": 360, "target_deg": target, "rt_s": 1.0}
-        lines.append({"type": "attempt", "outcome": "completed", "practice": False, "trial": trial | answer})
+        attempt = {"type": "attempt", "time": TIME, "done": number + 1}
+        lines.append(attempt | {"outcome": "completed", "practice": False, "trial": trial | answer})
     (folder / "journal.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     write_csv(trial_table(load_sessions(folder)), folder / "trials.csv")
     return folder
@@ -31,9 +35,7 @@ def read(request, tmp_path):
     def run(**options):
         if request.param == "load_sessions":
             return trial_table(load_sessions(tmp_path, **options))
-        return read_trials(
-            tmp_path if request.param == "journals" else tmp_path.rglob("trials.csv"), **options
-        )
+        return read_trials(tmp_path if request.param == "journals" else tmp_path.rglob("trials.csv"), **options)
 
     return run
 

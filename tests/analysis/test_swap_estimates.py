@@ -69,9 +69,7 @@ def test_spaced_items_give_the_true_swap_rate_and_moments(set_size, spacing_deg,
 
 def test_spacing_from_the_target_alone_is_corrected_too():
     rng = np.random.default_rng(0)
-    items = np.pad(rng.uniform(0.7, 2 * np.pi - 0.7, (30_000, 3)), ((0, 0), (1, 0))) + rng.uniform(
-        0, 7, (30_000, 1)
-    )
+    items = np.pad(rng.uniform(0.7, 2 * np.pi - 0.7, (30_000, 3)), ((0, 0), (1, 0))) + rng.uniform(0, 7, (30_000, 1))
     assert estimate_one(recall(items=items, swap=0.2)).p_swap == pytest.approx(0.2, abs=0.012)
 
 
@@ -124,8 +122,7 @@ def test_bootstrap_intervals_cover_the_truth_95_times_in_100(n, spacing_deg):
 
 @pytest.mark.parametrize("spacing_deg", [0, 35])
 @pytest.mark.parametrize(
-    ("subset", "weight"),
-    [([1, 0, 0, 0], 0.6), ([0, 1, 0, 0], 0.3), ([0, 0, 1, 1], 0.05), ([1, 0, 0, 1], 0.3)],
+    ("subset", "weight"), [([1, 0, 0, 0], 0.6), ([0, 1, 0, 0], 0.3), ([0, 0, 1, 1], 0.05), ([1, 0, 0, 1], 0.3)]
 )
 def test_any_subset_of_items_gets_its_mean_weight(spacing_deg, subset, weight):
     table = recall(30_000, 4, swap=[0.3, 0.1, 0], spacing_deg=spacing_deg)
@@ -140,10 +137,7 @@ def test_neighbours_are_ranked_among_the_items_shown_and_ties_share_a_rank():
 
 
 def test_swaps_to_the_nearest_neighbour_show_at_rank_one_only():
-    places = {
-        "target_location": 315,
-        **{f"non_target_location_{k}": p for k, p in [(1, 90), (2, 0), (3, 225)]},
-    }
+    places = {"target_location": 315, **{f"non_target_location_{k}": p for k, p in [(1, 90), (2, 0), (3, 225)]}}
     found = analyse_swaps(study(6, (4,), n=3000, swap=[0, 0.25, 0]).assign(**places)).neighbours
     assert found["p_swap_per_item"].tolist() == pytest.approx([0.25, 0, 0], abs=0.02)
     assert found["p_against_nearest"][1] < 0.001

@@ -18,9 +18,7 @@ PERIODS = {"radians": 2 * np.pi, "radians_pi": np.pi, "degrees": 360, "degrees_1
 def errors_in(trials):
     """[trial, item] as points on the unit circle, from a table that has been read."""
     items = trials.filter(regex=r"^(target|non_target_\d)_deg$").to_numpy()
-    return np.exp(
-        2j * np.pi * (trials[["response_deg"]].to_numpy() - items) / trials[["period_deg"]].to_numpy()
-    )
+    return np.exp(2j * np.pi * (trials[["response_deg"]].to_numpy() - items) / trials[["period_deg"]].to_numpy())
 
 
 def assert_same_trials(trials, table=TABLE):
@@ -182,12 +180,7 @@ def test_a_workbook_is_read_below_its_title_and_a_second_sheet_must_be_chosen(tm
 
 def test_matlab_files_read_in_both_layouts(tmp_path):
     others = TABLE[ANGLES[2:]].to_numpy()
-    bays = {
-        "response": TABLE["response"],
-        "target": TABLE["target"],
-        "nontarget": others,
-        "n_items": TABLE["set_size"],
-    }
+    bays = {"response": TABLE["response"], "target": TABLE["target"], "nontarget": others, "n_items": TABLE["set_size"]}
     relative = np.degrees(np.angle(np.exp(1j * (TABLE[ANGLES].to_numpy().T - TABLE["target"].to_numpy()))))
     toolbox = {"errors": relative[0], "distractors": relative[2:], "n": TABLE["set_size"].to_numpy()}
     arguments = {"X": TABLE["response"].to_numpy(), "T": TABLE["target"].to_numpy(), "NT": others}
