@@ -54,9 +54,7 @@ def next_session(
 
 def latest_session(folder: StudyFolder, simulated: bool) -> Session | None:
     alike = [session for session in folder.sessions() if session.header["simulated"] == simulated]
-    return max(
-        alike, key=lambda session: datetime.datetime.fromisoformat(session.header["time"]), default=None
-    )
+    return max(alike, key=lambda session: datetime.datetime.fromisoformat(session.header["time"]), default=None)
 
 
 def check_unchanged(folder: StudyFolder, study: Study, accept_changes: bool) -> None:
@@ -77,9 +75,7 @@ def check_unchanged(folder: StudyFolder, study: Study, accept_changes: bool) -> 
 def check_comparable(folder: StudyFolder, study: Study, observer: Observer) -> None:
     """A folder's simulated sessions get analysed together, so they must come from one design and one observer."""
     latest = latest_session(folder, simulated=True)
-    if latest and (
-        changes := changes_since(latest, "study", study) + changes_since(latest, "observer", observer)
-    ):
+    if latest and (changes := changes_since(latest, "study", study) + changes_since(latest, "observer", observer)):
         raise InputError(
             f"{folder.path} holds simulated sessions with other settings: {'; '.join(changes[:3])}. "
             "Choose another --data folder."
@@ -102,13 +98,7 @@ def _differences(old: Any, new: Any, place: str) -> Iterator[str]:
             yield f"{place} were in the order {', '.join(old)}"
         for key in old | new:
             yield from _differences(old.get(key), new.get(key), f"{place}.{key}")
-    elif (
-        isinstance(old, list)
-        and isinstance(new, list)
-        and len(old) == len(new)
-        and old
-        and isinstance(old[0], dict)
-    ):
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and old and isinstance(old[0], dict):
         for number, pair in enumerate(zip(old, new, strict=True), 1):
             yield from _differences(*pair, f"{place}[{number}]")
     elif old != new:

@@ -70,13 +70,9 @@ def tracker_checks(rig: Rig) -> Iterator[Check]:
     if settings := eyelink_of(rig):
         yield _tried("tracker", lambda: f"{probe(settings)} at {settings.address}".strip())
     elif rig.tracker:
-        yield _judged(
-            "tracker", False, "the mouse stands in for the eyes", "Use an EyeLink for real data.", rig.strict
-        )
+        yield _judged("tracker", False, "the mouse stands in for the eyes", "Use an EyeLink for real data.", rig.strict)
     else:
-        yield Check(
-            "tracker", "warn", "none, so fixation is not controlled", "Add [tracker] to the rig file."
-        )
+        yield Check("tracker", "warn", "none, so fixation is not controlled", "Add [tracker] to the rig file.")
 
 
 def window_checks(study: Study, rig: Rig, window: Window) -> Iterator[Check]:
@@ -99,15 +95,11 @@ def window_checks(study: Study, rig: Rig, window: Window) -> Iterator[Check]:
     yield from refresh_checks(study, rig, window.refresh)
     yield gamma_check(rig, window.gamma_table())
     accelerated = pointer_acceleration()
-    turn_off = (
-        "Turn it off (on Windows: 'Enhance pointer precision'), so that hand and pointer move in proportion."
-    )
+    turn_off = "Turn it off (on Windows: 'Enhance pointer precision'), so that hand and pointer move in proportion."
     if accelerated is None:
         yield Check("pointer acceleration", "by eye", "cannot be read here", turn_off)
     else:
-        yield _judged(
-            "pointer acceleration", not accelerated, "on" if accelerated else "off", turn_off, fatal=False
-        )
+        yield _judged("pointer acceleration", not accelerated, "on" if accelerated else "off", turn_off, fatal=False)
     yield Check(
         "night light",
         "by eye",
@@ -120,9 +112,7 @@ def refresh_checks(study: Study, rig: Rig, refresh: Refresh) -> Iterator[Check]:
     yield _judged(
         "vsync",
         refresh.vsync,
-        "flips wait for the screen"
-        if refresh.vsync
-        else f"none, so the clock paces frames at {refresh.hz:g} Hz",
+        "flips wait for the screen" if refresh.vsync else f"none, so the clock paces frames at {refresh.hz:g} Hz",
         "Turn vertical sync on, and variable refresh off, in the graphics driver.",
         rig.strict,
     )
@@ -150,11 +140,7 @@ def refresh_checks(study: Study, rig: Rig, refresh: Refresh) -> Iterator[Check]:
     }
     shown = {(key, ms): 1000 * whole_frames(ms, 1 / refresh.hz) / refresh.hz for key, ms in sorted(timed)}
     # 1,000 ms counts as 60 frames at 59.94 Hz too.
-    off = [
-        f"{key} = {ms} lasts {real:.0f}"
-        for (key, ms), real in shown.items()
-        if abs(real - ms) > 0.6 + 0.002 * ms
-    ]
+    off = [f"{key} = {ms} lasts {real:.0f}" for (key, ms), real in shown.items() if abs(real - ms) > 0.6 + 0.002 * ms]
     yield _judged(
         "whole frames",
         not off,
@@ -178,13 +164,9 @@ def gamma_check(rig: Rig, table: tuple[Triple, ...] | None) -> Check:
 def _calibration(rig: Rig) -> Check:
     remedy = "Measure the screen with `huelab calibrate`."
     if rig.calibration is None:
-        return _judged(
-            "calibration", False, "none" if rig.strict else "none, so sRGB is assumed", remedy, rig.strict
-        )
+        return _judged("calibration", False, "none" if rig.strict else "none, so sRGB is assumed", remedy, rig.strict)
     age = (datetime.date.today() - rig.calibration.date).days
-    return _judged(
-        "calibration", age <= MAX_CALIBRATION_DAYS, f"of {rig.calibration.date}", remedy, fatal=False
-    )
+    return _judged("calibration", age <= MAX_CALIBRATION_DAYS, f"of {rig.calibration.date}", remedy, fatal=False)
 
 
 def _gamut(study: Study, rig: Rig) -> str:
@@ -198,9 +180,7 @@ def _gamut(study: Study, rig: Rig) -> str:
 def _fit(study: Study, rig: Rig, size_px: tuple[int, int]) -> str:
     screen = screen_for(study, rig, size_px)
     check_fit(study, screen)
-    return (
-        f"the screen reaches {screen.reach_dva:.1f}°" if rig.screen.width_cm else "scaled to fill the window"
-    )
+    return f"the screen reaches {screen.reach_dva:.1f}°" if rig.screen.width_cm else "scaled to fill the window"
 
 
 def _disk(data: Path) -> Check:
@@ -209,9 +189,7 @@ def _disk(data: Path) -> Check:
         with tempfile.TemporaryFile(dir=existing):
             free_mb = shutil.disk_usage(existing).free // 10**6
     except OSError as error:
-        return Check(
-            "disk", "FAIL", f"{data} cannot be written: {error.strerror}", "Choose another --data folder."
-        )
+        return Check("disk", "FAIL", f"{data} cannot be written: {error.strerror}", "Choose another --data folder.")
     return _judged("disk", free_mb >= MIN_FREE_MB, f"{free_mb:,} MB free", f"Free at least {MIN_FREE_MB} MB.")
 
 

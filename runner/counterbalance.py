@@ -17,13 +17,9 @@ class Cell(NamedTuple):
 
     @property
     def label(self) -> str:
-        sessions = [
-            ", ".join(f"{name} = {level}" for name, level in levels.items()) for levels in self.sessions
-        ]
+        sessions = [", ".join(f"{name} = {level}" for name, level in levels.items()) for levels in self.sessions]
         facts = [f"{name} = {level}" for name, level in self.group.items()]
-        facts += [
-            " then ".join(names) for names in (sessions, [part.name for part in self.parts]) if len(names) > 1
-        ]
+        facts += [" then ".join(names) for names in (sessions, [part.name for part in self.parts]) if len(names) > 1]
         return "; ".join(facts)
 
 

@@ -19,17 +19,13 @@ def people_in(folder: StudyFolder) -> dict[str, Record]:
     for path in sorted(folder.path.glob("sub-*")):
         if (participant := path.name.removeprefix("sub-")) not in people:
             for session in folder.sessions(participant)[:1]:
-                people[participant] = {
-                    key: session.header[key] for key in ("participant", "cell", "simulated")
-                }
+                people[participant] = {key: session.header[key] for key in ("participant", "cell", "simulated")}
     return people
 
 
 def next_cell(people: dict[str, Record], cells: int, simulated: bool) -> int:
     """The first of the emptiest cells. Withdrawn people leave theirs free, and simulated ones count apart."""
-    taken = Counter(
-        p["cell"] for p in people.values() if p["simulated"] == simulated and not p.get("withdrawn")
-    )
+    taken = Counter(p["cell"] for p in people.values() if p["simulated"] == simulated and not p.get("withdrawn"))
     return min(range(cells), key=lambda number: taken[number])
 
 
@@ -50,9 +46,7 @@ def check_participant(people: dict[str, Record], participant: str, simulated: bo
                     "person, or give a new one an ID that cannot be taken for it."
                 )
     elif person.get("withdrawn"):
-        raise InputError(
-            f"Participant '{participant}' was withdrawn ({person['withdrawn']}), and cannot go on."
-        )
+        raise InputError(f"Participant '{participant}' was withdrawn ({person['withdrawn']}), and cannot go on.")
     elif person["simulated"] != simulated:
         kind = "simulated" if person["simulated"] else "real"
         raise InputError(

@@ -33,9 +33,7 @@ def locate(kind: str, name: str, beside: Path = Path()) -> Path:
     for candidate in (path, known.get(name), path / f"{kind}.toml"):
         if candidate and candidate.is_file():
             return candidate
-    raise InputError(
-        f"{path}: there is no such file, and no shipped {kind} has that name. {suggest(name, known)}"
-    )
+    raise InputError(f"{path}: there is no such file, and no shipped {kind} has that name. {suggest(name, known)}")
 
 
 def read_text(path: Path) -> str:
@@ -74,9 +72,7 @@ def load_observer(name: str, *studies: Study) -> Observer:
     return observer
 
 
-def load_study_and_rig(
-    study_name: str, rig_name: str | None, unnamed_rig: str | None = None
-) -> tuple[Study, Rig]:
+def load_study_and_rig(study_name: str, rig_name: str | None, unnamed_rig: str | None = None) -> tuple[Study, Rig]:
     """A study on the rig that is asked for, or else on the one that it names.
 
     `unnamed_rig` is for commands that seat no participant. A real session has no such fallback.
@@ -88,9 +84,7 @@ def load_study_and_rig(
     elif named := study.rig or unnamed_rig:
         rig_path = locate("rig", named, beside=study_path.parent)
     else:
-        raise InputError(
-            f'{study_path} names no rig. Give one with --rig, or as rig = "..." in the study file.'
-        )
+        raise InputError(f'{study_path} names no rig. Give one with --rig, or as rig = "..." in the study file.')
     return study, read_settings(Rig, rig_path)
 
 

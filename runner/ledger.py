@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from ..analysis.errors import InputError
 from ..analysis.journal import Record
 from ..tasks.devices import Attempt
 from ..tasks.foils import Foils
@@ -20,9 +21,7 @@ def _key(slot: Slot) -> tuple[str, int, int]:
 
 
 class Ledger:
-    def __init__(
-        self, layout: Layout, schedule: Schedule, journal: RecordFile, earlier: Iterable[Record] = ()
-    ) -> None:
+    def __init__(self, layout: Layout, schedule: Schedule, journal: RecordFile, earlier: Iterable[Record] = ()) -> None:
         self._layout, self._journal = layout, journal
         self._attempts: Counter[tuple[str, int, int]] = Counter()
         self._answers: dict[tuple[str, int, int], Row] = {}
@@ -38,7 +37,15 @@ class Ledger:
         }
         for record in earlier:
             row = record["trial"]
-            self._count(slots[row["part"], row["block"], row["trial"]], record["outcome"], row)
+            slot = slots[row["part"], row["block"], row["trial"]]
+            columns = layout.sets[slot.condition].columns
+            if any(row[factor] != columns[factor] for factor in slot.condition.levels):
+                # NumPy does not promise the same shuffle from one version to the next.
+                raise InputError(
+                    f"{journal.path}: block {slot.block} had another condition than its seed gives now. "
+                    "To resume it, install the versions of huelab and NumPy that its first line names."
+                )
+            self._count(slot, record["outcome"], row)
 
     def remaining(self, slots: Iterable[Slot]) -> list[Slot]:
         return [slot for slot in slots if _key(slot) not in self._answers]
@@ -56,8 +63,7 @@ class Ledger:
     def passed(self, slots: list[Slot], practice: Practice) -> bool:
         rows = [self._answers[_key(slot)] for slot in slots]
         right = sum(
-            row["correct"] if "correct" in row else abs(row["error_deg"]) <= practice.max_error_deg
-            for row in rows
+            row["correct"] if "correct" in row else abs(row["error_deg"]) <= practice.max_error_deg for row in rows
         )
         return bool(right / len(rows) >= practice.min_correct)
 
@@ -81,6 +87,4 @@ class Ledger:
             self._answers[_key(slot)] = row
             self.done += slot.block != PRACTICE_BLOCK
             if "correct" in row:
-                self.foils(slot).update(
-                    round(row["foil_offset_deg"] * STEPS / row["period_deg"]), row["correct"]
-                )
+                self.foils(slot).update(round(row["foil_offset_deg"] * STEPS / row["period_deg"]), row["correct"])

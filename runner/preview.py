@@ -61,7 +61,7 @@ def _pages(layout: Layout) -> Iterator[Scene]:
 
 def _trial_scenes(stage_set: StageSet) -> list[Scene]:
     trial = Trial(stage_set, draw_stimuli(stream(0, stage_set.condition.label), stage_set.settings))
-    return response_for(trial, lambda: Foils(stage_set.layout.study.psi, stage_set.feature)).scenes()
+    return list(response_for(trial, lambda: Foils(stage_set.layout.study.psi, stage_set.feature)).scenes())
 
 
 def _tile(image: Image.Image) -> Image.Image:
@@ -78,9 +78,7 @@ def _overview(rows: list[tuple[str, list[Image.Image]]]) -> Image.Image:
     for number, (label, tiles) in enumerate(rows):
         top = number * (_TILE_PX + _CAPTION_PX)
         caption = Mark("text", Text(label, 18, (width, 1000)), rgb=(0, 0, 0))
-        sheet.paste(
-            render(Scene("notice", (255, 255, 255), (caption,)), Screen(width, _CAPTION_PX, 1)), (0, top)
-        )
+        sheet.paste(render(Scene("notice", (255, 255, 255), (caption,)), Screen(width, _CAPTION_PX, 1)), (0, top))
         for place, tile in enumerate(tiles):
             sheet.paste(tile, (6 + place * pitch, top + _CAPTION_PX))
     return sheet
@@ -94,9 +92,7 @@ def session_minutes(layout: Layout, schedule: Schedule) -> float:
     """The trials' own durations, with allowances for responses, rests, aborts and setting up a tracker."""
     study = layout.study
     blocks = [
-        block
-        for part in study.parts
-        for block in schedule.blocks[part.name] + schedule.practice_rounds(part)[:1]
+        block for part in study.parts for block in schedule.blocks[part.name] + schedule.practice_rounds(part)[:1]
     ]
     seconds = 0.0
     for s in (slot.condition.settings for block in blocks for slot in block):
@@ -111,9 +107,7 @@ def session_minutes(layout: Layout, schedule: Schedule) -> float:
 def describe(layout: Layout) -> str:
     study, cells = layout.study, cell_count(layout.study)
     examples = [
-        _example(study, s + 1, c)
-        for s in range(study.session_count // study.repeats)
-        for c in range(min(cells, 12))
+        _example(study, s + 1, c) for s in range(study.session_count // study.repeats) for c in range(min(cells, 12))
     ]
     minutes = sorted({math.ceil(session_minutes(layout, example)) for example in examples})
     length = " to ".join(map(str, dict.fromkeys([minutes[0], minutes[-1]])))

@@ -20,7 +20,7 @@ from .enrolment import check_participant, enrol, people_in
 from .folders import StudyFolder
 from .ledger import Ledger
 from .schedule import Schedule
-from .session import export_trials, open_session
+from .session import export_trials, open_session, sitting_facts
 from .simulation.observer import Observer
 from .simulation.participant import SimulatedParticipant
 from .sitting import Sitting
@@ -81,9 +81,7 @@ def _book(request: Request, remark: Remark) -> tuple[int, int]:
     elif not begun:
         check_unchanged(folder, study, request.accept_changes)
     if begun and request.seed not in (None, begun.header["seed"]):
-        raise InputError(
-            f"{begun.path} was begun with --seed {begun.header['seed']}. Leave --seed out to resume it."
-        )
+        raise InputError(f"{begun.path} was begun with --seed {begun.header['seed']}. Leave --seed out to resume it.")
     if request.seed is not None:
         return number, request.seed
     return number, earlier[-1].header["seed"] if earlier else secrets.randbelow(10**9)
@@ -107,19 +105,11 @@ def _sit(request: Request, schedule: Schedule, window: Window, checks: list[Chec
     layout = Layout(request.study, request.rig, window.size_px)
     devices, gaze = _devices(request, layout, schedule, window)
     journal = request.folder.journal(schedule.participant, schedule.session)
-    facts = {
-        "refresh_hz": round(window.refresh.hz, 3),
-        "vsync": window.refresh.vsync,
-        "size_px": window.size_px,
-        "distance_px": round(layout.screen.distance_px, 2),
-        "gaze": gaze,
-        "checks": [{"name": c.name, "status": c.status, "finding": c.finding} for c in checks],
-    }
+    facts = sitting_facts(layout, devices, window.refresh.vsync, gaze)
+    facts["checks"] = [{"name": c.name, "status": c.status, "finding": c.finding} for c in checks]
     try:
         with ExitStack() as stack:
-            ledger = stack.enter_context(
-                open_session(journal, layout, schedule, request.autopilot, facts, remark)
-            )
+            ledger = stack.enter_context(open_session(journal, layout, schedule, request.autopilot, facts, remark))
             stack.callback(lambda: remark(summary(ledger, request.study.session_trials)))
             tracker = None
             if settings := eyelink_of(request.rig):
@@ -130,12 +120,7 @@ def _sit(request: Request, schedule: Schedule, window: Window, checks: list[Chec
                     tracker, devices = eyelink, replace(devices, gaze=eyelink)
             stack.enter_context(no_pauses())
             Sitting(
-                layout,
-                schedule,
-                devices,
-                ledger,
-                tracker=tracker,
-                after_block=lambda: export_trials(journal, remark),
+                layout, schedule, devices, ledger, tracker=tracker, after_block=lambda: export_trials(journal, remark)
             ).run()
     except OSError as error:
         cure = "Free some space" if error.errno == errno.ENOSPC else "Put that right"

@@ -62,20 +62,14 @@ class Schedule:
         for levels in crossed(self.study.factors_of(part), "block"):
             trials = [condition for condition in conditions if condition.has(levels)] * part.trials
             count = -(-len(trials) // (part.block_trials or len(trials)))
-            blocks += [
-                [trials[i] for i in piece] for piece in np.array_split(rng.permutation(len(trials)), count)
-            ]
+            blocks += [[trials[i] for i in piece] for piece in np.array_split(rng.permutation(len(trials)), count)]
         return [blocks[i] for i in rng.permutation(len(blocks))]
 
     def practice_rounds(self, part: Part) -> list[list[Slot]]:
         """Every round that may be needed. Each goes through the part's conditions as evenly as it can."""
         if part.practice is None:
             return []
-        rng, conditions, count = (
-            self.stream("practice", part.name),
-            self.conditions(part),
-            part.practice.trials,
-        )
+        rng, conditions, count = (self.stream("practice", part.name), self.conditions(part), part.practice.trials)
         rounds = []
         for done in range(0, count * part.practice.max_rounds, count):
             order = rng.permutation(np.resize(rng.permutation(len(conditions)), count))

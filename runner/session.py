@@ -12,6 +12,7 @@ from ..analysis.journal import FORMAT, read_session
 from ..analysis.reading.sessions import trial_table
 from ..analysis.remarks import Remark
 from ..analysis.tables import write_csv
+from ..tasks.devices import Devices
 from ..tasks.layout import Layout
 from .counterbalance import cell, cell_count
 from .ledger import Ledger
@@ -22,8 +23,19 @@ from .simulation.observer import Observer
 
 @cache
 def versions() -> dict[str, str]:
-    return {name: version(name) for name in ("huelab", "psychopy", "numpy")} | {
-        "python": platform.python_version()
+    return {name: version(name) for name in ("huelab", "psychopy", "numpy")} | {"python": platform.python_version()}
+
+
+def sitting_facts(layout: Layout, devices: Devices, vsync: bool, gaze: str) -> dict[str, Any]:
+    """For the journal's `start` record."""
+    screen = layout.screen
+    return {
+        "refresh_hz": round(1 / devices.display.frame_s, 3),
+        "vsync": vsync,
+        "size_px": (screen.width_px, screen.height_px),
+        "distance_px": round(screen.distance_px, 2),
+        "gaze": gaze,
+        "checks": [],
     }
 
 

@@ -59,9 +59,7 @@ class Sitting:
         self._pages.linger(_GOODBYE_MS)
 
     def _run_part(self, part: Part) -> None:
-        blocks = [
-            left for block in self._schedule.blocks[part.name] if (left := self._ledger.remaining(block))
-        ]
+        blocks = [left for block in self._schedule.blocks[part.name] if (left := self._ledger.remaining(block))]
         if not blocks:
             return
         for words in part.pages:

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import PchipInterpolator
 
+from ..analysis.circular import Floats
 from ..analysis.errors import InputError
 from .geometry import STEPS
 from .rig import Calibration, Rig
 from .scene import RGB
 from .settings import TrialSettings
 
-Floats = NDArray[np.float64]
 _LEVELS = np.arange(256)
 _ROUNDING = 1e-9
 
@@ -53,21 +53,21 @@ class ColourSpace:
 
 def colour_space(rig: Rig) -> ColourSpace:
     """The rig's measured colours, or sRGB where it has no calibration."""
-    if rig.calibration:
-        primaries, black, curves = _measured(rig.calibration)
-    else:
-        srgb = colour.RGB_COLOURSPACES["sRGB"]
-        primaries, black = colour.normalised_primary_matrix(srgb.primaries, srgb.whitepoint), np.zeros(3)
-        curves = np.tile(colour.models.eotf_sRGB(_LEVELS / 255), (3, 1)).astype(float)
+    primaries, black, curves = _measured(rig.calibration) if rig.calibration else _srgb()
     if rig.white_point == "screen":
         return ColourSpace(primaries, black, curves, black + primaries.sum(axis=1))
     named = colour.CCS_ILLUMINANTS["CIE 1931 2 Degree Standard Observer"]
-    direction = colour.xy_to_XYZ(
-        named[rig.white_point] if isinstance(rig.white_point, str) else rig.white_point
-    )
+    direction = colour.xy_to_XYZ(named[rig.white_point] if isinstance(rig.white_point, str) else rig.white_point)
     # L* = 100 is the brightest light of that chromaticity which the screen can give.
     per_unit, at_black = np.linalg.solve(primaries, direction), np.linalg.solve(primaries, black)
     return ColourSpace(primaries, black, curves, direction * np.min((1 + at_black) / per_unit))
+
+
+def _srgb() -> tuple[Floats, Floats, Floats]:
+    srgb = colour.RGB_COLOURSPACES["sRGB"]
+    primaries = colour.normalised_primary_matrix(srgb.primaries, srgb.whitepoint)
+    curves = np.tile(colour.models.eotf_sRGB(_LEVELS / 255), (3, 1))
+    return primaries.astype(float), np.zeros(3), curves.astype(float)
 
 
 def _measured(calibration: Calibration) -> tuple[Floats, Floats, Floats]:
@@ -100,12 +100,8 @@ class Circle:
 
     def lab(self, radius: float | None = None) -> Floats:
         """Every step's colour. Hue 0° lies towards +a*, and 90° towards +b*."""
-        ab = (self.chroma_radius if radius is None else radius) * np.exp(
-            2j * np.pi * np.arange(STEPS) / STEPS
-        )
-        return np.column_stack(
-            [np.full(STEPS, self.lightness), self.centre_a + ab.real, self.centre_b + ab.imag]
-        )
+        ab = (self.chroma_radius if radius is None else radius) * np.exp(2j * np.pi * np.arange(STEPS) / STEPS)
+        return np.column_stack([np.full(STEPS, self.lightness), self.centre_a + ab.real, self.centre_b + ab.imag])
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,9 +44,7 @@ class Painter:
     def _sprite(self, slot: tuple[str, int], mark: Mark) -> Any:
         stim, last = self._sprites.get(slot, (None, None))
         if stim is None:
-            stim = visual.ImageStim(
-                self._window, units="pix", colorSpace="rgb255", interpolate=True, autoLog=False
-            )
+            stim = visual.ImageStim(self._window, units="pix", colorSpace="rgb255", interpolate=True, autoLog=False)
         if last is None or mark.form != last.form:
             stim.image = image = Image.fromarray(mark.form.pixels())
             stim.size = np.multiply(image.size, self._units_per_px)
@@ -63,10 +61,7 @@ class Painter:
     def _draw_dots(self, patches: list[tuple[Mark, Dots]], time_s: float) -> None:
         """All patches go in one array, which costs the same as one patch would."""
         places = np.stack(
-            [
-                dots.positions(mark.angle_deg, mark.seed, time_s) + complex(mark.x, mark.y)
-                for mark, dots in patches
-            ]
+            [dots.positions(mark.angle_deg, mark.seed, time_s) + complex(mark.x, mark.y) for mark, dots in patches]
         )
         diameter = 2 * patches[0][1].dot_radius * self._units_per_px
         stim, last_inks = self._swarms.get((places.size, diameter), (None, []))

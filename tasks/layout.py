@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ..analysis.errors import InputError
 from .colour import Circle, colour_space, palette
@@ -26,9 +26,7 @@ def screen_for(study: Study, rig: Rig, size_px: tuple[int, int] | None = None) -
     if rig.screen.width_cm and rig.screen.distance_cm:
         return Screen(width, height, rig.screen.distance_cm * width / rig.screen.width_cm)
     extent = max(max(condition.settings.extents_dva.values()) for condition in study.conditions)
-    return Screen(
-        width, height, _FITTED_SHARE * min(width, height) / 2 / math.tan(math.radians(min(extent, 80)))
-    )
+    return Screen(width, height, _FITTED_SHARE * min(width, height) / 2 / math.tan(math.radians(min(extent, 80))))
 
 
 def check_fit(study: Study, screen: Screen) -> None:
@@ -59,6 +57,11 @@ class Layout:
         }
         self.sets = {condition: StageSet(self, condition, varied) for condition in study.conditions}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker process gets the settings alone, and keeps what it builds from them for its later jobs."""
+        size_px = (self.screen.width_px, self.screen.height_px)
+        return _rebuilt, (self.study.model_dump_json(), self.rig.model_dump_json(), size_px)
+
     def text(self, words: str, role: str = "text") -> Mark:
         texts, screen = self.study.text, self.screen
         height = screen.px(texts.height_dva)
@@ -68,6 +71,11 @@ class Layout:
     def page(self, words: str, background: RGB, phase: Phase = "page") -> Scene:
         ending = f"\n\n{self.study.text.proceed}" if phase == "page" else ""
         return Scene(phase, background, (self.text(words.strip() + ending),))
+
+
+@lru_cache(maxsize=8)
+def _rebuilt(study: str, rig: str, size_px: tuple[int, int]) -> Layout:
+    return Layout(Study.model_validate_json(study), Rig.model_validate_json(rig), size_px)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +125,4 @@ class StageSet:
         s, px = self.settings, self.screen.px
         half = s.wheel_thickness_dva / 2 + margin_dva
         # However wide the margin, a click on the central preview has no clear direction.
-        return Band(
-            px(max(s.wheel_radius_dva - half, s.item_radius_dva)), px(min(s.wheel_radius_dva + half, 89))
-        )
+        return Band(px(max(s.wheel_radius_dva - half, s.item_radius_dva)), px(min(s.wheel_radius_dva + half, 89)))

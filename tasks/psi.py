@@ -8,10 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 # No answer is ever quite impossible, so no answer can empty the posterior.
 _NEVER = 1e-12
+_CACHED_VALUES = 8192
+"""Working on this many at a time stays in the processor's cache, and is three times as fast."""
 
 
 def _entropy(p: NDArray[np.float64]) -> NDArray[np.float64]:
-    return -p * np.log(p) - (1 - p) * np.log1p(-p)
+    q = 1 - p
+    return -(p * np.log(p) + q * np.log(q))
 
 
 class Psi:
@@ -26,14 +29,19 @@ class Psi:
 
     def __init__(self, p_correct: ArrayLike, prior: ArrayLike | None = None) -> None:
         table = np.asarray(p_correct, dtype=float)
-        if table.ndim < 2 or table.size == 0 or not np.all((table >= 0) & (table <= 1)):
+        if table.ndim < 2 or table.size == 0 or not 0 <= table.min() <= table.max() <= 1:
             raise ValueError("p_correct must be a table[stimulus, *parameters] of probabilities.")
         self._shape = table.shape[1:]
         weights = np.broadcast_to(np.asarray(1 if prior is None else prior, dtype=float), self._shape).ravel()
         if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf):
             raise ValueError("prior must be finite, nowhere negative, and not all zero.")
-        self._correct = np.clip(table.reshape(len(table), -1), _NEVER, 1 - _NEVER)
-        self._entropy = _entropy(self._correct)
+        # L above H, so that one call makes both products.
+        self._stacked = np.empty((2 * len(table), weights.size))
+        self._correct, entropy = np.split(self._stacked, 2)
+        np.clip(table.reshape(len(table), -1), _NEVER, 1 - _NEVER, out=self._correct)
+        rows = max(1, _CACHED_VALUES // weights.size)
+        for first in range(0, len(table), rows):
+            entropy[first : first + rows] = _entropy(self._correct[first : first + rows])
         self._prior = weights / weights.sum()
         self._belief = self._prior
 
@@ -52,7 +60,8 @@ class Psi:
 
     def next(self, allowed: ArrayLike | None = None) -> Any:
         """The index of the most informative stimulus, among those where `allowed` is true."""
-        information = _entropy(self._belief @ self._correct.T) - self._belief @ self._entropy.T
+        products, stimuli = self._belief @ self._stacked.T, len(self._correct)
+        information = _entropy(products[..., :stimuli]) - products[..., stimuli:]
         if allowed is not None:
             mask = np.asarray(allowed, dtype=bool)
             if mask.shape[-1:] != information.shape[-1:] or not mask.any(axis=-1).all():

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from .foils import Foils
 from .geometry import STEPS, polar, polar_step, step_difference
@@ -21,12 +21,15 @@ class Response(ABC):
         crosshair = Mark("pointer", self.trial.set.crosshair, math.floor(x), math.ceil(y))
         return self.trial.set.scene("response", *self.trial.in_view, *self._marks(x, y), crosshair)
 
-    def scenes(self) -> list[Scene]:
+    def scenes(self) -> Iterator[Scene]:
         """One of each scene that the trial can show, in order."""
-        trial, spots = self.trial, self._example_clicks()
-        timed = [trial.sample, trial.delay][: 1 + bool(trial.settings.delay_ms)] if not trial.in_view else []
-        feedback = [self.feedback(*spot) for spot in spots if trial.settings.feedback_ms]
-        return [trial.fixation, trial.steady, *timed, trial.cue, self.scene(*spots[0]), *feedback]
+        trial, settings, spots = self.trial, self.trial.settings, self._example_clicks()
+        yield from (trial.fixation, trial.steady)
+        if settings.timing == "async":
+            yield from (trial.sample, trial.delay) if settings.delay_ms else (trial.sample,)
+        yield from (trial.cue, self.scene(*spots[0]))
+        if settings.feedback_ms:
+            yield from (self.feedback(*spot) for spot in spots)
 
     @abstractmethod
     def _marks(self, x: float, y: float) -> tuple[Mark, ...]: ...
@@ -101,8 +104,7 @@ class TwoChoices(Response):
         self._foil = trial.item("choice", (stimuli.values[0] + self._offset) % STEPS, -x)
         # However wide the margin, the starting point belongs to neither choice.
         reach = min(
-            settings.item_radius_dva + settings.click_margin_dva,
-            settings.choice_offset_dva - settings.movement_dva,
+            settings.item_radius_dva + settings.click_margin_dva, settings.choice_offset_dva - settings.movement_dva
         )
         self._clickable = Band(0, px(reach))
 

@@ -29,9 +29,7 @@ class ScreenSettings(Schema):
     @model_validator(mode="after")
     def _measured_whole(self) -> Self:
         if (self.width_cm is None) != (self.distance_cm is None):
-            raise ValueError(
-                "give both width_cm and distance_cm, or neither to fit the stimuli to the window"
-            )
+            raise ValueError("give both width_cm and distance_cm, or neither to fit the stimuli to the window")
         if not self.fullscreen and self.size_px is None:
             raise ValueError("fullscreen = false needs size_px, the size of the window")
         return self
@@ -49,11 +47,7 @@ class Gun(Schema):
         levels, response = self.levels, self.response
         if levels[:1] + levels[-1:] != (0, 255) or any(a >= b for a, b in pairwise(levels)):
             raise ValueError("levels must rise from 0 to 255")
-        if (
-            len(response) != len(levels)
-            or (response[0], response[-1]) != (0, 1)
-            or list(response) != sorted(response)
-        ):
+        if len(response) != len(levels) or (response[0], response[-1]) != (0, 1) or list(response) != sorted(response):
             raise ValueError("response must rise from 0 to 1, with one value for each level")
         return self
 
@@ -67,9 +61,7 @@ class Calibration(Schema):
     red: Gun
     green: Gun
     blue: Gun
-    gamma_table: (
-        Annotated[tuple[Triple, ...], Field(min_length=GAMMA_POINTS, max_length=GAMMA_POINTS)] | None
-    ) = None
+    gamma_table: Annotated[tuple[Triple, ...], Field(min_length=GAMMA_POINTS, max_length=GAMMA_POINTS)] | None = None
     """The graphics card's table during the measurement, at evenly spaced levels."""
 
     @model_validator(mode="after")

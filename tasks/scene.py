@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 RGB = tuple[int, int, int]
 WHITE: RGB = (255, 255, 255)
 
-Phase = Literal[
-    "blank", "fixation", "steady", "sample", "delay", "cue", "response", "feedback", "page", "notice"
-]
+Phase = Literal["blank", "fixation", "steady", "sample", "delay", "cue", "response", "feedback", "page", "notice"]
 """A page waits for the participant's click, and a notice for the experimenter or the clock."""
 
 

@@ -89,7 +89,7 @@ class TrialSettings(Schema):
         if self.cue == "colour" and feature.is_colour:
             return "cue = 'colour' would give away the answer where feature = 'colour'"
         if self.eccentricity_dva < 2 * radius:
-            return f"eccentricity_dva = {self.eccentricity_dva:g} puts items of item_radius_dva = {radius:g} over the centre"
+            return f"eccentricity_dva = {self.eccentricity_dva:g} is too small for item_radius_dva = {radius:g}"
         if self.set_size > 1 and self.eccentricity_dva * math.sin(math.pi / self.places) < radius:
             return (
                 f"items of item_radius_dva = {radius:g} overlap at eccentricity_dva = {self.eccentricity_dva:g} "
@@ -108,12 +108,7 @@ class TrialSettings(Schema):
             )
             items_in_view = self.timing == "sync" or self.cue == "location"
         else:
-            key, at, half, inner_limit = (
-                "choice_offset_dva",
-                self.choice_offset_dva,
-                radius,
-                self.movement_dva,
-            )
+            key, at, half, inner_limit = ("choice_offset_dva", self.choice_offset_dva, radius, self.movement_dva)
             items_in_view = self.timing == "sync"
         if at - half <= inner_limit:
             return f"{key} = {at:g} is too near the centre: it must be above {inner_limit + half:g}"
@@ -164,9 +159,7 @@ class Texts(Schema):
 
     font: str | None = None
     height_dva: Size = 0.6
-    welcome: Pages = (
-        "Thank you for taking part.\n\nKeep your eyes on the central ring until you are asked to respond."
-    )
+    welcome: Pages = "Thank you for taking part.\n\nKeep your eyes on the central ring until you are asked to respond."
     proceed: Pages = "Click to go on."
     practice: Pages = "First, some practice."
     practice_again: Pages = "Some more practice."

@@ -43,7 +43,5 @@ def draw_values(rng: np.random.Generator, settings: TrialSettings, trials: int) 
     wanted = settings.min_spacing_deg * STEPS / feature_type(settings.feature).period_deg
     gap = min(math.ceil(round(wanted, 6)), STEPS // count)
     # Scatter the items over what is left of the circle, then put the gaps back between them.
-    spread = np.sort(rng.integers(STEPS - count * gap + 1, size=(trials, count)), axis=1) + gap * np.arange(
-        count
-    )
+    spread = np.sort(rng.integers(STEPS - count * gap + 1, size=(trials, count)), axis=1) + gap * np.arange(count)
     return rng.permuted(spread + rng.integers(STEPS, size=(trials, 1)), axis=1) % STEPS

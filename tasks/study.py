@@ -23,6 +23,7 @@ Levels = Mapping[str, Any]
 MAX_CONDITIONS = 1000
 MAX_SESSION_TRIALS = 10_000
 MAX_ORDERED = 12
+MAX_GROUPS = 50
 
 
 class Factor(Schema):
@@ -146,16 +147,12 @@ class Study(Schema):
     def _conditions_of(self, part: Part) -> Iterator[Condition]:
         factors = self.factors_of(part)
         for levels in crossed(factors):
-            place = ", ".join(
-                [f"part '{part.name}'", *(f"{name} = {level!r}" for name, level in levels.items())]
-            )
+            place = ", ".join([f"part '{part.name}'", *(f"{name} = {level!r}" for name, level in levels.items())])
             chosen = dict(part.trial)
             for name, level in levels.items():
                 update = factors[name].settings(name, level)
                 if twice := chosen.keys() & update.keys():
-                    raise ValueError(
-                        f"{place}: {min(twice)} is set by factor '{name}' and elsewhere in the part"
-                    )
+                    raise ValueError(f"{place}: {min(twice)} is set by factor '{name}' and elsewhere in the part")
                 chosen |= update
             try:
                 settings = TrialSettings(**self.trial.model_dump() | chosen)
@@ -177,9 +174,7 @@ class Study(Schema):
             for column in sorted(analysis.columns() - set_keys):
                 if not is_trial_column(column):
                     known = [*set_keys, *TrialSettings.model_fields]
-                    raise ValueError(
-                        f"analyses[{number}]: no trial has a '{column}'. {suggest(column, known)}"
-                    )
+                    raise ValueError(f"analyses[{number}]: no trial has a '{column}'. {suggest(column, known)}")
         return self
 
     def _check_sizes(self) -> None:
@@ -188,6 +183,8 @@ class Study(Schema):
             raise ValueError(f"factors: {count:,} conditions are more than the limit of {MAX_CONDITIONS:,}")
         if len(crossed(self.factors, "session")) > MAX_ORDERED:
             raise ValueError(f"factors: more than {MAX_ORDERED} kinds of session cannot be counterbalanced")
+        if len(crossed(self.factors, "participant")) > MAX_GROUPS:
+            raise ValueError(f"factors: the limit is {MAX_GROUPS} groups of participants")
         if self.session_trials > MAX_SESSION_TRIALS:
             raise ValueError(
                 f"parts: {self.session_trials:,} trials a session are more than the limit of {MAX_SESSION_TRIALS:,}"
@@ -202,6 +199,4 @@ class Study(Schema):
             if name in self.factors:
                 raise ValueError(f"{place}: factors.{name} is a factor of the whole study already")
             if factor.vary in ("session", "participant"):
-                raise ValueError(
-                    f"{place}: factors.{name} varies by {factor.vary}, so it belongs to the whole study"
-                )
+                raise ValueError(f"{place}: factors.{name} varies by {factor.vary}, so it belongs to the whole study")

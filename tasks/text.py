@@ -60,10 +60,7 @@ def _set_type(text: Text) -> NDArray[np.uint8]:
     widths = [ems(line) * height for line in lines]
     font.set_size(height)
     pitch = height * _LINE_PITCH
-    across, down = (
-        2 * math.ceil(max(widths) / 2 + height),
-        2 * math.ceil((len(lines) + 1) * pitch / 2),
-    )
+    across, down = (2 * math.ceil(max(widths) / 2 + height), 2 * math.ceil((len(lines) + 1) * pitch / 2))
     page = RendererAgg(across, down, dpi=72)
     for number, (line, width) in enumerate(zip(lines, widths, strict=True), 1):
         baseline = number * pitch + 0.35 * height
@@ -100,20 +97,14 @@ def fonts_for(words: str, preferred: str | None) -> "FontProperties":
     """The preferred font, then as many of this machine's others as the letters need."""
     from matplotlib import font_manager, get_cachedir
 
-    regular = [
-        font for font in font_manager.fontManager.ttflist if (font.weight, font.style) == (400, "normal")
-    ]
+    regular = [font for font in font_manager.fontManager.ttflist if (font.weight, font.style) == (400, "normal")]
     # The Last Resort font has a box for every letter.
     installed = sorted({font.name for font in regular if not font.name.startswith("Last Resort")})
     if preferred and preferred not in installed:
         raise InputError(f"text.font: '{preferred}' is not installed. {suggest(preferred, installed)}")
     missing = {letter for letter in words if unicodedata.category(letter)[0] not in "CZ"}
     families: list[str] = []
-    for family in [
-        preferred or _DEFAULT_FONT,
-        _DEFAULT_FONT,
-        *sorted(installed, key=lambda name: "Sans" not in name),
-    ]:
+    for family in [preferred or _DEFAULT_FONT, _DEFAULT_FONT, *sorted(installed, key=lambda name: "Sans" not in name)]:
         face = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
         if (found := {letter for letter in missing if face.get_char_index(ord(letter))}) or not families:
             families.append(family)

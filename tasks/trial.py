@@ -39,9 +39,7 @@ class Trial:
         """An item with this value, in the ink of the array's item at `index`."""
         # Each place gets its own pattern of dots, so that a match cannot be made by pattern.
         seed = abs(hash((self.stimuli.seed, x, y)))
-        return self.set.feature.with_value(
-            Mark(role, self.set.item_form, x, y, self._inks[index], 0, seed), value
-        )
+        return self.set.feature.with_value(Mark(role, self.set.item_form, x, y, self._inks[index], 0, seed), value)
 
     def row(self) -> Row:
         row = dict(self.set.columns)

@@ -30,14 +30,10 @@ def calibrate_rig(rig_name: str, readings_path: Path | None) -> str:
     """Write the calibration into the rig file, and describe it."""
     path = locate("rig", rig_name)
     if path in shipped("rig").values():
-        raise InputError(
-            f"'{rig_name}' is a shipped rig. Make your own copy with `huelab init`, and calibrate that."
-        )
+        raise InputError(f"'{rig_name}' is a shipped rig. Make your own copy with `huelab init`, and calibrate that.")
     rig, gamma_table = read_settings(Rig, path), None
     if readings_path is None:
-        readings_path, gamma_table = measure(
-            rig, path.with_name(f"{path.stem}-readings"), patches_to_measure()
-        )
+        readings_path, gamma_table = measure(rig, path.with_name(f"{path.stem}-readings"), patches_to_measure())
     readings = read_readings(readings_path)
     calibration = fit_calibration(readings, datetime.date.today(), gamma_table)
     _store(calibration, path)
@@ -52,9 +48,7 @@ def calibrate_rig(rig_name: str, readings_path: Path | None) -> str:
 def _store(calibration: Calibration, path: Path) -> None:
     """The rest of the file keeps its comments and its order."""
     document = tomlkit.parse(read_text(path))
-    document["calibration"] = calibration.model_dump(mode="json", exclude_none=True) | {
-        "date": calibration.date
-    }
+    document["calibration"] = calibration.model_dump(mode="json", exclude_none=True) | {"date": calibration.date}
     draft = path.with_suffix(".tmp")
     draft.write_text(tomlkit.dumps(document), encoding="utf-8")
     draft.replace(path)

@@ -69,9 +69,7 @@ def _fit_gun(readings: Readings, gun: int, black: np.ndarray, primaries: np.ndar
         raise InputError(
             f"{readings.path}: {GUNS[gun]} alone needs {MIN_LEVELS} levels or more, and has {len(levels)}."
         )
-    shares = np.linalg.solve(
-        primaries, np.array([readings.of(_alone(gun, level)) - black for level in levels]).T
-    )
+    shares = np.linalg.solve(primaries, np.array([readings.of(_alone(gun, level)) - black for level in levels]).T)
     rising = np.clip(isotonic_regression(shares[gun]).x, 0, 1)
     strays = np.maximum(
         np.abs(rising - shares[gun]) / _MAX_FALL, np.abs(np.delete(shares, gun, 0)).max(0) / _MAX_OFF_COLOUR
@@ -101,9 +99,7 @@ def colours_to_verify(layout: Layout) -> pd.DataFrame:
             for step in range(0, STEPS, STEPS // _HUES_VERIFIED):
                 name = f"L* {circle.lightness:g} radius {circle.chroma_radius:g} hue {360 * step // STEPS}"
                 rows.append((name, *circle.lab()[step]))
-    table = pd.DataFrame(rows, columns=["colour", "lab_l", "lab_a", "lab_b"]).drop_duplicates(
-        ignore_index=True
-    )
+    table = pd.DataFrame(rows, columns=["colour", "lab_l", "lab_a", "lab_b"]).drop_duplicates(ignore_index=True)
     table[["r", "g", "b"]] = layout.space.rgb(table[["lab_l", "lab_a", "lab_b"]].to_numpy()).astype(int)
     return table
 
@@ -115,9 +111,7 @@ def patches_in(table: pd.DataFrame) -> list[RGB]:
 def verify(layout: Layout, readings: Readings) -> pd.DataFrame:
     table = colours_to_verify(layout)
     measured = layout.space.lab([readings.of(patch) for patch in patches_in(table)])
-    table["delta_e"] = colour.delta_E(
-        measured, table[["lab_l", "lab_a", "lab_b"]].to_numpy(), method="CIE 1976"
-    )
+    table["delta_e"] = colour.delta_E(measured, table[["lab_l", "lab_a", "lab_b"]].to_numpy(), method="CIE 1976")
     table[["measured_l", "measured_a", "measured_b"]] = measured
     return table.round(2)
 

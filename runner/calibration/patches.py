@@ -50,9 +50,7 @@ def _sheet(stem: Path, patches: list[RGB]) -> tuple[Path, pd.DataFrame]:
             write_csv(blank, path)
             return path, blank
         table = read_table(path).reset_index(drop=True)
-        same = list(table) == list(blank) and table.iloc[:, :3].to_numpy().tolist() == [
-            list(p) for p in patches
-        ]
+        same = list(table) == list(blank) and table.iloc[:, :3].to_numpy().tolist() == [list(p) for p in patches]
         if same and table["luminance"].isna().any():
             return path, table.astype(dict.fromkeys(_LIGHT, float))
 
@@ -63,10 +61,7 @@ def _ask(window: Window, patch: RGB, title: str) -> tuple[float, float, float] |
     typed, advice = "", "Type x y luminance, then Enter. Enter alone skips; Esc stops."
     while not window.keys.take(QUIT_KEY):
         words = Text(f"{title}: {patch}\n{advice}\n{typed}_", height / 45, (0.9 * width, 0.2 * height))
-        marks = (
-            Mark("patch", Disc(0.25 * height), rgb=patch),
-            Mark("text", words, y=round(-0.38 * height), rgb=_INK),
-        )
+        marks = (Mark("patch", Disc(0.25 * height), rgb=patch), Mark("text", words, y=round(-0.38 * height), rgb=_INK))
         window.show(Scene("notice", _SURROUND, marks))
         window.pointer.events()
         while character := window.keys.take_character():

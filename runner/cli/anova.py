@@ -34,21 +34,14 @@ def anova(
     file: File,
     dv: Dv,
     subject: Subject,
-    within: Annotated[
-        str | None, Option(metavar="A,B", help="Factors that vary within participants.")
-    ] = None,
+    within: Annotated[str | None, Option(metavar="A,B", help="Factors that vary within participants.")] = None,
     between: Annotated[str | None, Option(metavar="COLUMN", help="The participants' groups.")] = None,
     random: Annotated[
-        str,
-        Option(metavar="slopes|intercepts", help="Random slopes, or intercepts as in JASP before 0.16.3."),
+        str, Option(metavar="slopes|intercepts", help="Random slopes, or intercepts as in JASP before 0.16.3.")
     ] = "slopes",
-    matched: Annotated[
-        bool, Option("--matched", help="Judge each effect across matched models only.")
-    ] = False,
+    matched: Annotated[bool, Option("--matched", help="Judge each effect across matched models only.")] = False,
     models: Annotated[bool, Option("--models", help="Give the table of models instead.")] = False,
-    means: Annotated[
-        bool, Option("--means", help="Give the cells' means and credible intervals instead.")
-    ] = False,
+    means: Annotated[bool, Option("--means", help="Give the cells' means and credible intervals instead.")] = False,
     where: Where = None,
     log: Log = False,
     average: Average = False,
@@ -77,15 +70,9 @@ def ttest(
     dv: Dv,
     subject: Subject,
     within: Annotated[str | None, Option(metavar="COLUMN", help="The factor, for paired tests.")] = None,
-    between: Annotated[
-        str | None, Option(metavar="COLUMN", help="The groups, for independent tests.")
-    ] = None,
-    levels: Annotated[
-        str | None, Option(metavar="A,B", help="Compare only these levels, as A minus B.")
-    ] = None,
-    mu: Annotated[
-        float | None, Option(help="With no factor, the value to test against.  [default: 0]")
-    ] = None,
+    between: Annotated[str | None, Option(metavar="COLUMN", help="The groups, for independent tests.")] = None,
+    levels: Annotated[str | None, Option(metavar="A,B", help="Compare only these levels, as A minus B.")] = None,
+    mu: Annotated[float | None, Option(help="With no factor, the value to test against.  [default: 0]")] = None,
     alternative: Annotated[
         str, Option(metavar="two-sided|greater|less", help="What is predicted of the first level.")
     ] = "two-sided",

@@ -21,6 +21,7 @@ def progress_bar(label: str) -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 
-    with progress.Progress(console=Console(stderr=True)) as bar:
+    # Without a thread to refresh it, so that worker processes can safely be forked meanwhile.
+    with progress.Progress(console=Console(stderr=True), auto_refresh=False) as bar:
         task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)

@@ -12,6 +12,7 @@ import typer
 from ...analysis.errors import InputError
 from ...analysis.progress import Progress, no_progress
 from .console import comma_list, progress_bar, remark
+from .reading import Column, KeepWithdrawn, Paths, PoolUncalibrated, SamePeople, Sheet, Simulated, Unit, reading_options
 
 app = typer.Typer()
 
@@ -33,49 +34,19 @@ class SwapTable(StrEnum):
     neighbours = "neighbours"
 
 
-Paths = Annotated[
-    list[Path],
-    typer.Argument(metavar="PATH", help="Folders of sessions, or CSV, TSV, xlsx or MATLAB files."),
-]
 By = Annotated[str | None, typer.Option(metavar="A,B", help="The columns that define a group.")]
 Out = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write here, and not to standard output.")]
-Unit = Annotated[
-    str | None,
-    typer.Option(
-        metavar="U", help="degrees, degrees_180, radians or radians_pi, where the data leave it open."
-    ),
-]
-Column = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="ROLE=NAME",
-        help="Name a column that is not recognised, as in response=clicked or non_targets=a,b. Repeatable.",
-    ),
-]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, in a workbook with several.")]
-SamePeople = Annotated[bool, typer.Option("--same-people", help="An ID in several files is one person.")]
-Simulated = Annotated[
-    bool, typer.Option("--simulated", help="Take the simulated sessions, not the real ones.")
-]
-PoolUncalibrated = Annotated[
-    bool, typer.Option("--pool-uncalibrated", help="Pool calibrated and uncalibrated rigs.")
-]
-KeepWithdrawn = Annotated[bool, typer.Option("--keep-withdrawn", help="Keep withdrawn participants.")]
 
 
 @app.command()
 def fit(
+    context: typer.Context,
     paths: Paths,
     by: By = None,
     components: Annotated[int, typer.Option(min=2, max=3, help="2: target and guess. 3: swaps too.")] = 3,
-    intervals: Annotated[
-        bool, typer.Option("--intervals", help="Add 95% profile-likelihood intervals.")
-    ] = False,
+    intervals: Annotated[bool, typer.Option("--intervals", help="Add 95% profile-likelihood intervals.")] = False,
     posteriors: Annotated[
-        bool,
-        typer.Option(
-            "--posteriors", help="Give each trial's chance of being a target, swap or guess instead."
-        ),
+        bool, typer.Option("--posteriors", help="Give each trial's chance of being a target, swap or guess instead.")
     ] = False,
     unit: Unit = None,
     column: Column = None,
@@ -94,44 +65,28 @@ def fit(
         raise InputError("--posteriors and --intervals belong to different tables. Ask for one at a time.")
     refuse_overwrite(out, paths)
     once = cache(remark)
-    trials = read_trials(
-        paths,
-        unit=unit,
-        columns=named_columns(column),
-        sheet=sheet,
-        same_people=same_people,
-        simulated=simulated,
-        pool_uncalibrated=pool_uncalibrated,
-        keep_withdrawn=keep_withdrawn,
-        remark=once,
-    )
+    trials = read_trials(paths, **reading_options(context), remark=once)
     if posteriors:
         table = trial_posteriors(trials, comma_list(by), components, remark=once)
     else:
         with _bar("Fitting", len(trials) * (20 if intervals else 1)) as progress:
-            table = fit_mixture(
-                trials, comma_list(by), components, intervals=intervals, remark=once, progress=progress
-            )
+            table = fit_mixture(trials, comma_list(by), components, intervals=intervals, remark=once, progress=progress)
     write_csv(table, out)
 
 
 @app.command()
 def swaps(
+    context: typer.Context,
     paths: Paths,
     by: By = None,
     table: Annotated[
         SwapTable | None,
-        typer.Option(
-            help="A table of the analysis over participants and set sizes; --by then adds conditions."
-        ),
+        typer.Option(help="A table of the analysis over participants and set sizes; --by then adds conditions."),
     ] = None,
     spacing: Annotated[
-        Spacing,
-        typer.Option(help="When to correct for spacing between items; auto is where the data show it."),
+        Spacing, typer.Option(help="When to correct for spacing between items; auto is where the data show it.")
     ] = Spacing.auto,
-    bootstrap: Annotated[
-        int, typer.Option(metavar="N", help="Resamples for each interval; 0 for none.")
-    ] = 1000,
+    bootstrap: Annotated[int, typer.Option(metavar="N", help="Resamples for each interval; 0 for none.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the resampling.")] = 0,
     unit: Unit = None,
     column: Column = None,
@@ -148,17 +103,7 @@ def swaps(
 
     refuse_overwrite(out, paths)
     once = cache(remark)
-    trials = read_trials(
-        paths,
-        unit=unit,
-        columns=named_columns(column),
-        sheet=sheet,
-        same_people=same_people,
-        simulated=simulated,
-        pool_uncalibrated=pool_uncalibrated,
-        keep_withdrawn=keep_withdrawn,
-        remark=once,
-    )
+    trials = read_trials(paths, **reading_options(context), remark=once)
     if table:
         result = analyse_swaps(trials, comma_list(by), spacing=spacing.value, remark=once).table(table)
     else:
@@ -180,8 +125,7 @@ def validate_swaps(
     datasets: Annotated[int, typer.Option(metavar="N", help="Simulated data sets in all.")] = 10_800,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the simulation.")] = 0,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Write the summary, every estimate and the figure here."),
+        Path | None, typer.Option(metavar="DIR", help="Write the summary, every estimate and the figure here.")
     ] = None,
 ) -> None:
     """Test both estimates of swaps on simulated data (Bays, 2016, Fig 2)."""
@@ -199,17 +143,6 @@ def validate_swaps(
         remark(f"Wrote the tables and the figure to {out}.")
     else:
         write_csv(summarise_validation(results), None)
-
-
-def named_columns(options: list[str] | None) -> dict[str, list[str]]:
-    """The roles and names of `--column`."""
-    named = {}
-    for option in options or []:
-        role, _, names = option.partition("=")
-        if not comma_list(names):
-            raise InputError(f"--column takes ROLE=NAME, such as response=clicked, and not '{option}'.")
-        named[role.strip().lower().replace("-", "_")] = comma_list(names)
-    return named
 
 
 def _bar(label: str, trials: int) -> AbstractContextManager[Progress]:

@@ -27,9 +27,7 @@ def check(study: StudyName, rig: RigName = None, data: DataFolder = DATA) -> Non
     checks = all_checks(*load_study_and_rig(study, rig), data)
     table = Table("check", "result", "finding", "what to do", box=None)
     for each in checks:
-        table.add_row(
-            each.name, Text(each.status, _STYLES[each.status]), Text(each.finding), Text(each.remedy)
-        )
+        table.add_row(each.name, Text(each.status, _STYLES[each.status]), Text(each.finding), Text(each.remedy))
     width = None if sys.stdout.isatty() else 240
     Console(width=width).print(table)
     raise typer.Exit(int(any(each.status == "FAIL" for each in checks)))
@@ -43,8 +41,7 @@ def calibrate(
     ] = None,
     template: Annotated[Path | None, typer.Option(help="Only write the list of patches, to fill in.")] = None,
     verify: Annotated[
-        str | None,
-        typer.Option(metavar="STUDY", help="Measure ΔE round this study's wheels; change nothing."),
+        str | None, typer.Option(metavar="STUDY", help="Measure ΔE round this study's wheels; change nothing.")
     ] = None,
     tolerance: Annotated[float, typer.Option(min=0, help="With --verify, exit with 1 above this ΔE.")] = 3,
 ) -> None:

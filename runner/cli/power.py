@@ -7,8 +7,8 @@ import typer
 
 from ...analysis.errors import InputError
 from .console import comma_list, progress_bar, remark
-from .estimates import Column, Paths, Simulated, Unit, named_columns
 from .options import ObserverName, RigName, Seed
+from .reading import Column, KeepWithdrawn, Paths, PoolUncalibrated, SamePeople, Sheet, Simulated, Unit, reading_options
 
 app = typer.Typer()
 
@@ -16,20 +16,16 @@ app = typer.Typer()
 @app.command()
 def power(
     studies: Annotated[
-        list[str],
-        typer.Argument(metavar="STUDY...", help="A study; or several, for the analyses that compare them."),
+        list[str], typer.Argument(metavar="STUDY...", help="A study; or several, for the analyses that compare them.")
     ],
     participants: Annotated[str, typer.Option(metavar="10,20,40", help="The sample sizes, for each study.")],
     trials: Annotated[
-        str | None,
-        typer.Option(metavar="25,50", help="Trials for each condition, or shares of the planned: 50%,100%."),
+        str | None, typer.Option(metavar="25,50", help="Trials for each condition, or shares of the planned: 50%,100%.")
     ] = None,
     observer: ObserverName = "tomic2024",
     replicates: Annotated[int, typer.Option(min=1, help="Simulated runs of the study.")] = 200,
     seed: Seed = 1,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write a page, tables and curves here.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a page, tables and curves here.")] = None,
     rig: RigName = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes. By default, one for each core.")] = None,
     dask: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
@@ -70,15 +66,18 @@ def power(
 
 @app.command()
 def observer(
+    context: typer.Context,
     paths: Paths,
     out: Annotated[Path | None, typer.Option(metavar="F.toml", help="By default, standard output.")] = None,
     unit: Unit = None,
     column: Column = None,
+    sheet: Sheet = None,
+    same_people: SamePeople = False,
     simulated: Simulated = False,
+    pool_uncalibrated: PoolUncalibrated = False,
+    keep_withdrawn: KeepWithdrawn = False,
 ) -> None:
     """Write an observer file from one study's pilot data, for `power` and `simulate`."""
     from ..simulation.pilot import write_observer
 
-    write_observer(
-        paths, out, {"unit": unit, "columns": named_columns(column), "simulated": simulated}, remark
-    )
+    write_observer(paths, out, reading_options(context), remark)

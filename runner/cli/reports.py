@@ -6,23 +6,14 @@ from typing import Annotated
 import typer
 
 from .console import comma_list, progress_bar, remark
-from .estimates import (
-    Column,
-    KeepWithdrawn,
-    Paths,
-    PoolUncalibrated,
-    SamePeople,
-    Sheet,
-    Simulated,
-    Unit,
-    named_columns,
-)
+from .reading import Column, KeepWithdrawn, Paths, PoolUncalibrated, SamePeople, Sheet, Simulated, Unit, reading_options
 
 app = typer.Typer()
 
 
 @app.command()
 def analyse(
+    context: typer.Context,
     paths: Paths,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")] = Path("report"),
     plan: Annotated[
@@ -32,12 +23,8 @@ def analyse(
             help="Run the [[analyses]] of this study file, not those that the sessions recorded. Repeatable.",
         ),
     ] = None,
-    exclude: Annotated[
-        str | None, typer.Option(metavar="ID,ID", help="Leave these participants out.")
-    ] = None,
-    by: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Further columns that define a condition.")
-    ] = None,
+    exclude: Annotated[str | None, typer.Option(metavar="ID,ID", help="Leave these participants out.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="A,B", help="Further columns that define a condition.")] = None,
     unit: Unit = None,
     column: Column = None,
     sheet: Sheet = None,
@@ -59,13 +46,7 @@ def analyse(
             by=comma_list(by),
             exclude=comma_list(exclude),
             plans=plans,
-            unit=unit,
-            columns=named_columns(column),
-            sheet=sheet,
-            same_people=same_people,
-            simulated=simulated,
-            pool_uncalibrated=pool_uncalibrated,
-            keep_withdrawn=keep_withdrawn,
+            **reading_options(context),
             remark=remark,
             progress=progress,
         )

@@ -6,14 +6,12 @@ from typing import Annotated
 import typer
 
 from ...analysis.errors import InputError
-from .console import remark
+from .console import progress_bar, remark
 from .options import DATA, DataFolder, ObserverName, Participant, RigName, StudyName
 
 app = typer.Typer()
 
-Folder = Annotated[
-    Path, typer.Argument(metavar="[DIR]", help="The data folder, or one study's folder in it.")
-]
+Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="The data folder, or one study's folder in it.")]
 
 
 @app.command()
@@ -22,18 +20,13 @@ def run(
     participant: Participant,
     rig: RigName = None,
     data: DataFolder = DATA,
-    seed: Annotated[
-        int | None, typer.Option(min=0, help="By default a new one, which the journal records.")
-    ] = None,
-    autopilot: Annotated[
-        bool, typer.Option("--autopilot", help="A simulated observer sits the session.")
-    ] = False,
+    seed: Annotated[int | None, typer.Option(min=0, help="By default a new one, which the journal records.")] = None,
+    autopilot: Annotated[bool, typer.Option("--autopilot", help="A simulated observer sits the session.")] = False,
     observer: ObserverName = "tomic2024",
     resume: Annotated[bool, typer.Option("--resume", help="Carry on with an unfinished session.")] = False,
     same_day: Annotated[bool, typer.Option("--same-day", help="Allow a second session on one day.")] = False,
     accept_changes: Annotated[
-        bool,
-        typer.Option("--accept-changes", help="Go on although the study differs from earlier sessions'."),
+        bool, typer.Option("--accept-changes", help="Go on although the study differs from earlier sessions'.")
     ] = False,
 ) -> None:
     """Run a participant's next session. P pauses, C calibrates the tracker, and Esc quits, losing nothing."""
@@ -62,8 +55,7 @@ def status(folder: Folder = DATA) -> None:
     from ..status import status_lines, study_folders
 
     print(
-        "\n\n".join("\n".join(status_lines(study)) for study in study_folders(folder))
-        or f"{folder} has no sessions."
+        "\n\n".join("\n".join(status_lines(study)) for study in study_folders(folder)) or f"{folder} has no sessions."
     )
 
 
@@ -73,9 +65,7 @@ def enrol(
     participant: Participant,
     age: Annotated[int | None, typer.Option(min=0, max=120)] = None,
     sex: str | None = None,
-    vision: Annotated[
-        str | None, typer.Option(help="The result of acuity and colour-vision screening.")
-    ] = None,
+    vision: Annotated[str | None, typer.Option(help="The result of acuity and colour-vision screening.")] = None,
     notes: str | None = None,
     data: DataFolder = DATA,
 ) -> None:
@@ -88,9 +78,7 @@ def enrol(
     cells = counterbalance.cell_count(design)
     folder = StudyFolder(data / design.name)
     number = enrolment.enrol(folder, participant, cells, age=age, sex=sex, vision=vision, notes=notes)
-    print(
-        f"{participant} is in cell {number + 1} of {cells}. {counterbalance.cell(design, number).label}".strip()
-    )
+    print(f"{participant} is in cell {number + 1} of {cells}. {counterbalance.cell(design, number).label}".strip())
 
 
 @app.command()
@@ -115,16 +103,18 @@ def export(folder: Folder = DATA) -> None:
     from ...analysis.reading.sessions import find_files
     from ..session import export_trials
 
-    written = [export_trials(journal, remark) for journal in find_files(folder)]
+    journals, written = find_files(folder), []
+    with progress_bar("Writing") as progress:
+        for journal in journals:
+            written.append(export_trials(journal, remark))
+            progress(len(written), len(journals))
     if not all(written):
         raise InputError(f"{written.count(False)} of {len(written)} trials.csv could not be written.")
     print(f"Wrote {len(written)} trials.csv.")
 
 
 @app.command()
-def fetch(
-    folder: Annotated[Path, typer.Argument(metavar="SESSION", help="Such as data/study/sub-007/ses-1.")],
-) -> None:
+def fetch(folder: Annotated[Path, typer.Argument(metavar="SESSION", help="Such as data/study/sub-007/ses-1.")]) -> None:
     """Fetch a session's EDF files that are still on the EyeLink's host."""
     from ..tracking import fetch_missing
 

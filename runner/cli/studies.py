@@ -21,12 +21,8 @@ def demo(out: Annotated[Path, typer.Option(help="Where the data and the report g
 
 @app.command()
 def init(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The new study's folder, which gives it its name.")
-    ],
-    source: Annotated[
-        str, typer.Option("--from", metavar="STUDY", help="The study to start from.")
-    ] = "tryout",
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new study's folder, which gives it its name.")],
+    source: Annotated[str, typer.Option("--from", metavar="STUDY", help="The study to start from.")] = "tryout",
 ) -> None:
     """Copy a study, its rig and an observer into a folder, to edit."""
     from ..starter import start_study
@@ -38,9 +34,7 @@ def init(
 
 @app.command()
 def preview(
-    study: StudyName,
-    out: Annotated[Path, typer.Option(help="Where the pictures go.")],
-    rig: RigName = None,
+    study: StudyName, out: Annotated[Path, typer.Option(help="Where the pictures go.")], rig: RigName = None
 ) -> None:
     """Draw every screen of a study as PNG, and say how long a session takes. Needs no display."""
     from ..files import load_layout

@@ -33,12 +33,7 @@ class EyeLink(Listener):
     """Whoever opened the link closes it, after `finish`."""
 
     def __init__(
-        self,
-        link: Link,
-        settings: TrackerSettings,
-        layout: Layout,
-        devices: Devices,
-        files: EdfFiles,
+        self, link: Link, settings: TrackerSettings, layout: Layout, devices: Devices, files: EdfFiles
     ) -> None:
         self._link, self._settings, self._screen = link, settings, layout.screen
         self._files, self._clock = files, devices.display.now
@@ -87,9 +82,7 @@ class EyeLink(Listener):
         result = pylink.ESC_KEY
         while result == pylink.ESC_KEY:
             with self._on_setup_screen():
-                result = self._link.doDriftCorrect(
-                    self._screen.width_px // 2, self._screen.height_px // 2, 1, 1
-                )
+                result = self._link.doDriftCorrect(self._screen.width_px // 2, self._screen.height_px // 2, 1, 1)
             if self._setup.failed:
                 self.calibrate()
 
@@ -135,9 +128,7 @@ class EyeLink(Listener):
             for name, value in {"outcome": outcome, **row}.items():
                 self._link.sendMessage(f"!V TRIAL_VAR {name} {'.' if value is None else value}")
                 pylink.msecDelay(1)  # the host drops messages that come in a burst
-            self._link.sendMessage(
-                f"TRIAL_RESULT {pylink.TRIAL_OK if outcome == 'completed' else pylink.REPEAT_TRIAL}"
-            )
+            self._link.sendMessage(f"TRIAL_RESULT {pylink.TRIAL_OK if outcome == 'completed' else pylink.REPEAT_TRIAL}")
 
     def _stop_recording(self) -> None:
         if self._recording:

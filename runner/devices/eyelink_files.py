@@ -24,9 +24,7 @@ class EdfFiles:
 
     def open(self, link: Link) -> None:
         # The host allows 8 characters, and silently replaces a file of the same name.
-        host_file = (
-            "H" + "".join(secrets.choice(string.ascii_uppercase + string.digits) for _ in range(7)) + ".EDF"
-        )
+        host_file = "H" + "".join(secrets.choice(string.ascii_uppercase + string.digits) for _ in range(7)) + ".EDF"
         if link.openDataFile(host_file):
             raise RuntimeError("the host could not open a data file. Is its disk full?")
         name = f"{self._folder.parent.name}_{self._folder.name}_{len(self._host_names) + 1}.edf"

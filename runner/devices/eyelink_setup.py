@@ -39,11 +39,7 @@ _KEYS = {
     "minus": ord("-"),
     "num_subtract": ord("-"),
 } | {letter: ord(letter) for letter in "abcdefghijklmnoprstuvwxyz"}
-_LINE_COLOURS = {
-    pylink.PUPIL_BOX_COLOR: "lime",
-    pylink.SEARCH_LIMIT_BOX_COLOR: "red",
-    pylink.MOUSE_CURSOR_COLOR: "red",
-}
+_LINE_COLOURS = {pylink.PUPIL_BOX_COLOR: "lime", pylink.SEARCH_LIMIT_BOX_COLOR: "red", pylink.MOUSE_CURSOR_COLOR: "red"}
 _VERDICTS = {pylink.CAL_GOOD_BEEP: "Done.", pylink.CAL_ERR_BEEP: "That failed."}
 
 
@@ -130,6 +126,4 @@ class SetupScreen(pylink.EyeLinkCustomDisplay):
     def draw_lozenge(self, x: int, y: int, width: int, height: int, colorindex: int) -> None:
         if min(width, height) > 0:
             box = (2 * x, 2 * y, 2 * (x + width), 2 * (y + height))
-            self._pen.rounded_rectangle(
-                box, min(width, height), outline=_LINE_COLOURS.get(colorindex, "white")
-            )
+            self._pen.rounded_rectangle(box, min(width, height), outline=_LINE_COLOURS.get(colorindex, "white"))

@@ -86,9 +86,7 @@ class WindowKeys:
     def on_key_press(self, symbol: int, modifiers: int) -> bool:
         name = self._name_of(symbol).lower()
         self._pressed.append(name)
-        self._typed.extend(
-            {"backspace": "\b", "return": "\r", "enter": "\r", "num_enter": "\r"}.get(name, "")
-        )
+        self._typed.extend({"backspace": "\b", "return": "\r", "enter": "\r", "num_enter": "\r"}.get(name, ""))
         return _HANDLED
 
     def on_text(self, text: str) -> bool:

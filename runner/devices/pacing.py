@@ -33,10 +33,7 @@ def measure_refresh(flip: Callable[[], float], sleep: Callable[[float], None], n
     plain = intervals(_TIMED_FLIPS)
     typical = statistics.median(plain)
     # A slow renderer is steady too. Only under vsync does extra work leave the interval as it was.
-    if (
-        typical < 1 / _FASTEST_HZ
-        or abs(statistics.median(intervals(_PROBE_FLIPS, 0.3 * typical)) / typical - 1) > 0.05
-    ):
+    if typical < 1 / _FASTEST_HZ or abs(statistics.median(intervals(_PROBE_FLIPS, 0.3 * typical)) / typical - 1) > 0.05:
         return Refresh(False, nominal_hz)
     frames = [round(interval / typical) for interval in plain]
     frame_s = sum(plain) / sum(frames)

@@ -21,9 +21,7 @@ def ask_for_true_pixels() -> None:
 def pointer_acceleration() -> bool | None:
     if sys.platform == "win32":
         values = (ctypes.c_int * 3)()
-        return (
-            bool(values[2]) if ctypes.windll.user32.SystemParametersInfoW(3, 0, values, 0) else None
-        )  # SPI_GETMOUSE
+        return bool(values[2]) if ctypes.windll.user32.SystemParametersInfoW(3, 0, values, 0) else None  # SPI_GETMOUSE
     if sys.platform == "darwin":
         linear = _output("defaults", "read", "-g", "com.apple.mouse.linear")
         return not (linear == "1" or _output("defaults", "read", "-g", "com.apple.mouse.scaling") == "-1")

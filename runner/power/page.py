@@ -28,17 +28,15 @@ def write_power_page(power: Power, observer: str, replicates: int, out: Path, pr
     studies = listed(power.recovery["study"].unique())
     opening = (
         f"{replicates:,} simulated runs of {studies} with observers '{observer}', each analysed as the report "
-        f"would do it. A chance is known to within {100 / np.sqrt(replicates):.0f} points. An effect is present where its "
-        f"true size is at least {NEGLIGIBLE_SIZE} SD of one participant's estimate of it. Evidence misleads when it "
-        "is for an absent effect, or against a present one."
+        f"would do it. A chance is known to within {100 / np.sqrt(replicates):.0f} points. An effect is present "
+        f"where its true size is at least {NEGLIGIBLE_SIZE} SD of one participant's estimate of it. Evidence "
+        "misleads when it is for an absent effect, or against a present one."
     )
     blocks: list[Block] = [Text(opening)]
     if power.not_run:
         blocks.append(Bullets([f"Not run: {name}. {why}" for name, why in power.not_run.items()], small=True))
     if len(power.effects):
-        everything = Table(
-            "power", "Every effect, sample size and number of trials.", power.effects, file_only=True
-        )
+        everything = Table("power", "Every effect, sample size and number of trials.", power.effects, file_only=True)
         blocks.append(Section("Planned effects", [everything, *_analysis_sections(power)]))
     blocks.append(_recovery_section(power.recovery))
     out.mkdir(parents=True, exist_ok=True)
@@ -52,15 +50,10 @@ def _analysis_sections(power: Power) -> Iterator[Section]:
         table = power.effects
         asked = table[(table["study"] == study) & (table["analysis"] == analysis.name) & table["question"]]
         if len(asked):
-            name, styles = (
-                f"power-{study}-{analysis.name}",
-                zip(asked["trials"].unique(), _DASHES * 9, strict=False),
-            )
+            name, styles = (f"power-{study}-{analysis.name}", zip(asked["trials"].unique(), _DASHES * 9, strict=False))
             words = {"-": "solid", "--": "dashed", ":": "dotted", "-.": "dash-dotted"}
             lines = listed(f"{words[dash]} for {trials}" for trials, dash in styles)
-            caption = "The chance of each degree of evidence." + f" Trials: {lines}." * (
-                asked["trials"].nunique() > 1
-            )
+            caption = "The chance of each degree of evidence." + f" Trials: {lines}." * (asked["trials"].nunique() > 1)
             yield Section(
                 _title(analysis, several=table["study"].nunique() > 1),
                 [
@@ -108,18 +101,8 @@ def _curves(asked: pd.DataFrame) -> Figure:
         ax.axhline(_ENOUGH, color=GREY, linewidth=0.5)
         for number, (_, line) in enumerate(rows.groupby("trials", sort=False)):
             for index, column in enumerate(_CURVES):
-                ax.plot(
-                    line["participants"],
-                    line[column],
-                    linestyle=_DASHES[number % len(_DASHES)],
-                    **series(index),
-                )
-        ax.set(
-            xlabel="Participants",
-            ylabel="Chance",
-            ylim=(-0.04, 1.04),
-            xticks=rows["participants"].unique()[-8:],
-        )
+                ax.plot(line["participants"], line[column], linestyle=_DASHES[number % len(_DASHES)], **series(index))
+        ax.set(xlabel="Participants", ylabel="Chance", ylim=(-0.04, 1.04), xticks=rows["participants"].unique()[-8:])
         ax.set_title(_subject(measure, effect).replace(": ", ":\n"), size=7.5, pad=1, linespacing=1)
     return figure
 
@@ -127,7 +110,8 @@ def _curves(asked: pd.DataFrame) -> Figure:
 def _recovery_section(recovery: pd.DataFrame) -> Section:
     text = (
         "How one participant's estimate in one condition differs from the value that generated it. That value takes "
-        "in every source of noise that the model cannot tell from memory. A bias of 0.1 in ln κ is one of about 10% in κ."
+        "in every source of noise that the model cannot tell from memory. "
+        "A bias of 0.1 in ln κ is one of about 10% in κ."
     )
     shown = recovery.assign(
         parameter=recovery["parameter"].map(_PARAMETERS), p_flagged=(100 * recovery["p_flagged"]).round()
@@ -152,12 +136,7 @@ def _recovery_figure(recovery: pd.DataFrame) -> Figure:
     for ax, (parameter, rows) in zip(axes, groups, strict=True):
         for index, (_, points) in enumerate(rows.groupby("trials", sort=False)):
             ax.errorbar(
-                points["generating"],
-                points["recovered"],
-                points["sd"],
-                linestyle="",
-                alpha=0.7,
-                **series(index),
+                points["generating"], points["recovered"], points["sd"], linestyle="", alpha=0.7, **series(index)
             )
         ax.axline((rows["generating"].fillna(0).mean(),) * 2, slope=1, color=GREY, linewidth=0.5)
         ax.set(title=_PARAMETERS[parameter], xlabel="Generating", ylabel="Recovered")

@@ -16,7 +16,6 @@ from ...analysis.planned.effects import Effect, complete_sample, inclusion_bfs
 from ...analysis.planned.measures import Measurer, Untestable
 from ...tasks.layout import Layout, StageSet
 from ..simulation.observer import Observer, Traits
-from ..simulation.simulate import layout_from_json
 from ..streams import stream
 from .sizes import noise_variance
 from .trials import Columns, people_table, play_trials
@@ -29,8 +28,7 @@ Row = dict[str, Any]
 class Batch:
     """All that a worker needs. The results depend on nothing else, and so not on the number of workers."""
 
-    designs: tuple[tuple[str, str], ...]
-    """Each study and its rig, as JSON."""
+    layouts: tuple[Layout, ...]
     trials: str
     observer: Observer
     analyses: tuple[Analysis, ...]
@@ -50,8 +48,7 @@ class Results:
 
 
 def run_batch(batch: Batch) -> Results:
-    layouts = [layout_from_json(*design) for design in batch.designs]
-    rng = stream(batch.seed, "power", batch.trials, batch.number)
+    layouts, rng = batch.layouts, stream(batch.seed, "power", batch.trials, batch.number)
 
     def play(stage_set: StageSet, traits: Traits, runs: int) -> Columns:
         truth = true_values(stage_set, traits)
@@ -73,14 +70,12 @@ def run_batch(batch: Batch) -> Results:
             except Untestable as reason:
                 problems[analysis.name] = str(reason)
         recovery = pd.DataFrame(_recovery(layouts, measurer)).assign(trials=batch.trials)
-    return Results(
-        pd.concat(tests).assign(trials=batch.trials) if tests else pd.DataFrame(), recovery, problems
-    )
+    return Results(pd.concat(tests).assign(trials=batch.trials) if tests else pd.DataFrame(), recovery, problems)
 
 
 def _tests(batch: Batch, cells: Cells) -> pd.DataFrame:
     """A smaller sample is the first so many people of the largest. A test that cannot be made gives NaN."""
-    people = np.arange(len(cells.values)).reshape(batch.replicates, len(batch.designs), -1)
+    people = np.arange(len(cells.values)).reshape(batch.replicates, len(batch.layouts), -1)
     effects = [effect for effect in cells.layout.analysis.effects if set(effect) <= set(cells.layout.levels)]
     if not effects:
         raise Untestable("None of its factors has two levels.")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...analysis.circular import Floats
-from ...analysis.plan import Analysis, MeasureName
-from ...analysis.planned.cells import Cells, lay_out
+from ...analysis.plan import MeasureName
+from ...analysis.planned.cells import Cells
 from ...analysis.planned.effects import Effect
-from ...analysis.planned.measures import Measurer
+from ...analysis.planned.measures import Estimates, Measurer, Rows
 from ...tasks.layout import Layout
 from ..counterbalance import cell_count
 from ..simulation.observer import Observer
@@ -43,30 +43,16 @@ def effect_variance(cells: Cells, effect: Effect) -> float:
     return float(np.mean((means - means.mean(axis=0) if between else means.mean(axis=0)) ** 2))
 
 
-class Population:
-    """Very many people from an observer file, each with the true value of every measure in every condition."""
+class Population(Measurer):
+    """Very many people from an observer file, whose measures are their true values and not estimates."""
 
     def __init__(self, layouts: Sequence[Layout], observer: Observer) -> None:
         conditions = sum(len(layout.sets) * layout.study.repeats for layout in layouts)
-        people = max(
-            min(_POPULATION_ROWS // conditions, 10_000), *(cell_count(each.study) for each in layouts)
-        )
+        people = max(min(_POPULATION_ROWS // conditions, 10_000), *(cell_count(each.study) for each in layouts))
         table = people_table(
-            layouts,
-            observer,
-            1,
-            people,
-            stream(0, "population"),
-            lambda each, traits, _: true_values(each, traits),
+            layouts, observer, 1, people, stream(0, "population"), lambda each, traits, _: true_values(each, traits)
         )
-        self._measurer = Measurer(table, table["person"].to_numpy())
+        super().__init__(table, table["person"].to_numpy())
 
-    def cells(self, analysis: Analysis, measure: MeasureName) -> Cells:
-        measurer = self._measurer
-        layout = lay_out(measurer, analysis)
-        each = (layout.rows[layout.cell == cell] for cell in range(int(np.prod(layout.shape))))
-        means = [measurer.mean(measurer.numbers(measure)[rows], rows) for rows in each]
-        values, n, flags = (
-            np.stack(field, axis=1).reshape(-1, *layout.shape) for field in zip(*means, strict=True)
-        )
-        return Cells(layout, measure, values, n, flags)
+    def measure(self, name: MeasureName, rows: Rows) -> Estimates:
+        return self.mean(self.numbers(name)[rows], rows)

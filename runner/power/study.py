@@ -11,13 +11,17 @@ import pandas as pd
 from pydantic import ValidationError
 
 from ...analysis.errors import InputError
-from ...analysis.plan import Analysis
+from ...analysis.plan import Analysis, merged
+from ...analysis.planned.cells import lay_out, measure_cells
 from ...analysis.planned.design import default_analyses
 from ...analysis.progress import Progress, no_progress
 from ...analysis.schema import explain
 from ...tasks.layout import Layout
+from ...tasks.stimuli import draw_stimuli
 from ...tasks.study import Study
+from ...tasks.trial import Trial
 from ..simulation.observer import Observer
+from ..streams import stream
 from .replicates import Batch, run_batch
 from .sizes import Population, effect_variance
 
@@ -61,16 +65,11 @@ def estimate_power(
         studies = [_with_trials(layout.study, label) for layout in layouts]
         in_sample = sizes[-1] * sum(study.session_count * study.session_trials for study in studies)
         if in_sample > MAX_SAMPLE_TRIALS:
-            raise InputError(
-                f"One sample would have {in_sample:,} trials. The limit is {MAX_SAMPLE_TRIALS:,}."
-            )
-        designs = tuple(
-            (s.model_dump_json(), each.rig.model_dump_json())
-            for s, each in zip(studies, layouts, strict=True)
-        )
+            raise InputError(f"One sample would have {in_sample:,} trials. The limit is {MAX_SAMPLE_TRIALS:,}.")
+        resized = tuple(Layout(study, each.rig) for study, each in zip(studies, layouts, strict=True))
         step = max(1, _BATCH_TRIALS // in_sample)
         batches += [
-            Batch(designs, label, observer, tuple(analyses), sizes, min(step, replicates - done), seed, done)
+            Batch(resized, label, observer, tuple(analyses), sizes, min(step, replicates - done), seed, done)
             for done in range(0, replicates, step)
         ]
     results, done, total = [], 0, sum(batch.replicates for batch in batches)
@@ -107,9 +106,7 @@ def _with_trials(study: Study, label: str) -> Study:
     if label == AS_PLANNED:
         return study
     if not (match := re.fullmatch(r"([1-9]\d{0,5})(%?)", label)):
-        raise InputError(
-            f"--trials: '{label}' is neither a number of trials, such as 50, nor a share, such as 50%."
-        )
+        raise InputError(f"--trials: '{label}' is neither a number of trials, such as 50, nor a share, such as 50%.")
     table = study.model_dump()
     for part in table["parts"]:
         part["trials"] = max(1, round(part["trials"] * int(match[1]) / 100)) if match[2] else int(match[1])
@@ -120,31 +117,33 @@ def _with_trials(study: Study, label: str) -> Study:
 
 
 def _analyses(layouts: Sequence[Layout]) -> tuple[list[Analysis], dict[str, str]]:
-    """Those that the report would run on these studies, each with its `studies` filled in; and those it would not."""
-    given = {layout.study.name for layout in layouts}
-    found: dict[tuple[str, frozenset[str]], Analysis] = {}
-    not_run = {}
-    for layout in layouts:
-        study = layout.study
-        design = pd.DataFrame([each.columns | {"rt_s": 1.0} for each in layout.sets.values()])
-        between = [name for name, how in study.varied.items() if how == "participant"]
-        for analysis in study.analyses or default_analyses(design, list(study.varied), between):
-            studies = tuple(dict.fromkeys([study.name, *analysis.studies]))
-            if absent := [name for name in studies if name not in given]:
-                not_run[analysis.name] = (
-                    f"It needs {' and '.join(absent)} too: name both studies in the command."
-                )
-            else:
-                found.setdefault(
-                    (analysis.name, frozenset(studies)), analysis.model_copy(update={"studies": studies})
-                )
-    return list(found.values()), not_run
+    """Those that the report would run on these studies, and why it would not run the others."""
+    plans = {layout.study.name: layout.study.analyses or _default_plan(layout) for layout in layouts}
+    runnable, not_run = [], {}
+    for analysis in merged(plans):
+        if absent := [name for name in analysis.studies if name not in plans]:
+            not_run[analysis.name] = f"It needs {' and '.join(absent)} too: name every study in the command."
+        else:
+            runnable.append(analysis)
+    return runnable, not_run
+
+
+def _default_plan(layout: Layout) -> list[Analysis]:
+    """From one trial of each condition, since the default plan goes by the columns that the trials have."""
+    rng = stream(0)
+    examples = [
+        Trial(each, draw_stimuli(rng, each.settings)).row() | {"rt_s": 1.0, "calibrated": False}
+        for each in layout.sets.values()
+    ]
+    varied = layout.study.varied
+    between = [name for name, how in varied.items() if how == "participant"]
+    return default_analyses(pd.DataFrame(examples), list(varied), between)
 
 
 def _effects(tests: pd.DataFrame, analyses: Sequence[Analysis], population: Population) -> pd.DataFrame:
     rows = []
     truths = {
-        (number, measure): population.cells(analyses[number], measure)
+        (number, measure): measure_cells(population, lay_out(population, analyses[number]), measure)
         for number, measure in tests[["analysis", "measure"]].drop_duplicates().itertuples(index=False)
     }
     # As categories, each column sorts in the order of the plan.
@@ -156,12 +155,7 @@ def _effects(tests: pd.DataFrame, analyses: Sequence[Analysis], population: Popu
         scale = 2 if set(factors) & set(analysis.between) else 1
         true_size = scale * np.sqrt(signal / noise) if noise > 0 else np.nan
         truth = "unknown" if np.isnan(true_size) else "present" if true_size >= NEGLIGIBLE_SIZE else "absent"
-        row = {
-            "study": "+".join(analysis.studies),
-            "analysis": analysis.name,
-            "measure": measure,
-            "effect": effect,
-        }
+        row = {"study": "+".join(analysis.studies), "analysis": analysis.name, "measure": measure, "effect": effect}
         row |= {"question": factors in analysis.asked, "trials": trials, "participants": size}
         row |= {"replicates": len(found), "truth": truth, "true_size": true_size}
         for limit in (3, 10):
@@ -175,9 +169,7 @@ def _effects(tests: pd.DataFrame, analyses: Sequence[Analysis], population: Popu
 
 def _recovery(sums: pd.DataFrame) -> pd.DataFrame:
     total = sums.groupby(["study", "condition", "parameter", "trials"], sort=False).sum()
-    generating, bias, mean_square = (
-        total[name] / total["usable"] for name in ("truth", "error", "squared_error")
-    )
+    generating, bias, mean_square = (total[name] / total["usable"] for name in ("truth", "error", "squared_error"))
     table = {
         "people": total["people"],
         "generating": generating,

@@ -28,19 +28,15 @@ _RADIANS = math.tau / STEPS
 
 
 def people_table(
-    layouts: Sequence[Layout],
-    observer: Observer,
-    samples: int,
-    people: int,
-    rng: np.random.Generator,
-    play: Play,
+    layouts: Sequence[Layout], observer: Observer, samples: int, people: int, rng: np.random.Generator, play: Play
 ) -> pd.DataFrame:
     """The trials of some samples, each with that many people in every study, enrolled in the usual order.
 
     `person` counts through the people of a study, then the studies, then the samples. `condition` counts through
     the studies' conditions.
     """
-    designs, pieces = [], []
+    designs: list[dict[str, Any]] = []
+    pieces = []
     for number, layout in enumerate(layouts):
         study = layout.study
         traits = observer.sample(study, rng, samples * people)
@@ -51,14 +47,12 @@ def people_table(
             meets = np.array([[condition.has({**c.group, **levels}) for levels in c.sessions] for c in cells])
             who, session = np.nonzero(meets[place % len(cells)])
             if len(who):
-                own = Traits.model_construct(**{name: value[who] for name, value in traits[condition]})
+                own = traits[condition].model_copy(update={name: value[who] for name, value in traits[condition]})
                 columns = play(stage_set, own, len(who))
                 columns |= {"person": person[who, None], "session": session[:, None] + 1}
                 columns["condition"] = np.array(len(designs))
                 arrays = np.broadcast_arrays(*columns.values())
-                pieces.append(
-                    pd.DataFrame({name: a.ravel() for name, a in zip(columns, arrays, strict=True)})
-                )
+                pieces.append(pd.DataFrame({name: a.ravel() for name, a in zip(columns, arrays, strict=True)}))
             designs.append({"study": study.name, **stage_set.columns})
     trials, design = pd.concat(pieces, ignore_index=True), pd.DataFrame(designs)
     for name in design.select_dtypes(exclude="number"):
@@ -71,17 +65,11 @@ def play_trials(stage_set: StageSet, traits: Traits, runs: int, rng: np.random.G
     values = draw_values(rng, settings, runs * trials).reshape(runs, trials, -1)
     recalled = model.recall(feature.shown_steps[values] * _RADIANS, settings.timing == "sync", traits, rng)
     degrees = feature.period_deg / STEPS
-    columns = {
-        f"non_target_{i}_deg" if i else "target_deg": values[..., i] * degrees
-        for i in range(settings.set_size)
-    }
+    columns = {f"non_target_{i}_deg" if i else "target_deg": values[..., i] * degrees for i in range(settings.set_size)}
     targets = values[..., 0]
     if settings.task == "analogue":
         responses = _reports(stage_set, recalled, traits, rng)
-        columns |= {
-            "response_deg": responses * degrees,
-            "error_deg": step_difference(responses, targets) * degrees,
-        }
+        columns |= {"response_deg": responses * degrees, "error_deg": step_difference(responses, targets) * degrees}
     else:
         offsets, correct = _choices(stage_set, targets, recalled, traits, rng)
         columns |= {"foil_offset_deg": offsets * degrees, "correct": correct.astype(float)}

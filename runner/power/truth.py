@@ -20,11 +20,7 @@ def true_values(stage_set: StageSet, traits: Traits) -> Columns:
     lapse = swap + traits.p_guess * (not in_view)
     if analogue:
         motor = traits.motor_sd_dva * stage_set.screen.px(1) / stage_set.screen.px(settings.wheel_radius_dva)
-        added = (
-            seen * (1 + in_view)
-            + np.radians(traits.criterion_sd_deg) ** 2
-            + (motor * stage_set.feature.turns) ** 2
-        )
+        added = seen * (1 + in_view) + np.radians(traits.criterion_sd_deg) ** 2 + (motor * stage_set.feature.turns) ** 2
     else:
         # A remembered item is compared with the point midway between two noisy percepts.
         added = seen if in_view else seen / 2

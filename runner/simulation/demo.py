@@ -19,18 +19,11 @@ def run_demo(out: Path, progress_bar: Callable[[str], AbstractContextManager[Pro
     folders = [StudyFolder(out / "data" / name) for name in STUDIES]
     for name, folder in zip(STUDIES, folders, strict=True):
         layout = load_layout(name, None)
-        finished = sum(
-            s.finished and s.header["session"] == layout.study.session_count for s in folder.sessions()
-        )
+        finished = sum(s.finished and s.header["session"] == layout.study.session_count for s in folder.sessions())
         if finished < PARTICIPANTS:
             with progress_bar(f"Simulating {name}") as progress:
                 simulate(
-                    layout,
-                    load_observer("tomic2024", layout.study),
-                    folder,
-                    PARTICIPANTS - finished,
-                    SEED,
-                    progress,
+                    layout, load_observer("tomic2024", layout.study), folder, PARTICIPANTS - finished, SEED, progress
                 )
     with progress_bar("Analysing") as progress:
         return write_report([folder.path for folder in folders], out, progress=progress)

@@ -101,9 +101,7 @@ class Observer(Schema):
             for key, wanted in rule.when.items():
                 try:
                     refuse_unknown([key], [*TrialSettings.model_fields, *named])
-                    for level in (
-                        () if isinstance(wanted, Range) else wanted if isinstance(wanted, tuple) else [wanted]
-                    ):
+                    for level in () if isinstance(wanted, Range) else wanted if isinstance(wanted, tuple) else [wanted]:
                         if key in TrialSettings.model_fields:
                             TrialSettings.model_validate({key: level})
                         elif level not in named[key]:
@@ -121,21 +119,15 @@ class Observer(Schema):
             except ValidationError as error:
                 raise ValueError(f"conditions: in {condition.label}: {explain(error)}") from None
 
-    def sample(
-        self, study: Study, rng: np.random.Generator, people: int | None = None
-    ) -> dict[Condition, Traits]:
+    def sample(self, study: Study, rng: np.random.Generator, people: int | None = None) -> dict[Condition, Traits]:
         """One person's traits in each condition. With `people`, each trait is a column with a row for each."""
         shape = None if people is None else (people, 1)
-        personal = {
-            trait: self.spread.get(trait, 0) * rng.standard_normal(shape) for trait in Traits.model_fields
-        }
+        personal = {trait: self.spread.get(trait, 0) * rng.standard_normal(shape) for trait in Traits.model_fields}
         drawn = {}
         for condition in study.conditions:
             values = self.typical(condition).model_dump()
             for trait, value in values.items():
-                factor = np.exp(
-                    personal[trait] + self.spread_by_condition.get(trait, 0) * rng.standard_normal(shape)
-                )
+                factor = np.exp(personal[trait] + self.spread_by_condition.get(trait, 0) * rng.standard_normal(shape))
                 values[trait] = value * factor / (1 - value + value * factor if trait.startswith("p_") else 1)
                 if people is None:
                     values[trait] = float(values[trait])

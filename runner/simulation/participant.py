@@ -68,14 +68,8 @@ class SimulatedParticipant(Listener):
                 self.eyes.rest()
                 self._take_cue(scene, time_s)
             case "response":
-                aim = (
-                    self._aim_at_wheel(*wheel)
-                    if (wheel := scene.find("wheel"))
-                    else self._aim_at_choice(scene)
-                )
-                arrival_s = self._onset_s + float(
-                    model.duration(self._traits.response_s, self._traits, self._rng)
-                )
+                aim = self._aim_at_wheel(*wheel) if (wheel := scene.find("wheel")) else self._aim_at_choice(scene)
+                arrival_s = self._onset_s + float(model.duration(self._traits.response_s, self._traits, self._rng))
                 self._plan(self._reach(aim, time_s, arrival_s))
             case "page":
                 self._plan(iter([PointerEvent(time_s + _READING_S, 0, 0, click=True)]))

@@ -37,9 +37,7 @@ def write_observer(paths: Paths, out: Path | None, reading: dict[str, Any], rema
         raise InputError(f"{out} exists already, and huelab overwrites nothing. Choose another name.")
     pilot, *others = load_studies(paths, (), (), reading, remark)
     if others:
-        raise InputError(
-            f"These data hold several studies ({pilot.name}, {others[0].name}). Give one study's folder."
-        )
+        raise InputError(f"These data hold several studies ({pilot.name}, {others[0].name}). Give one study's folder.")
     if len(pilot.people) < MIN_PEOPLE_FOR_SPREAD:
         raise InputError(
             f"{pilot.name} has {count(len(pilot.people), 'participant')}. It takes {MIN_PEOPLE_FOR_SPREAD} or more to "
@@ -56,9 +54,7 @@ def observer_from(pilot: Study) -> str:
     """The file's text. Async κ takes in all of the noise, so the other sources of it are left at zero."""
     settings = [factor for factor in pilot.named_factors if factor in TrialSettings.model_fields]
     keys = list(
-        dict.fromkeys(
-            ["task", *["timing"] * ("timing" in pilot.trials), *distinguishing(pilot.trials, settings)]
-        )
+        dict.fromkeys(["task", *["timing"] * ("timing" in pilot.trials), *distinguishing(pilot.trials, settings)])
     )
     groups = pilot.trials.reset_index(drop=True).groupby(keys, observed=True, dropna=False)
     whens = [_when(keys, group) for _, group in groups]
@@ -107,11 +103,7 @@ def observer_from(pilot: Study) -> str:
 
 def _when(keys: list[str], trials: pd.DataFrame) -> dict[str, Any]:
     levels = {key: trials[key].iloc[:1].tolist()[0] for key in keys}
-    return {
-        key: int(x) if isinstance(x, float) and x.is_integer() else x
-        for key, x in levels.items()
-        if pd.notna(x)
-    }
+    return {key: int(x) if isinstance(x, float) and x.is_integer() else x for key, x in levels.items() if pd.notna(x)}
 
 
 def _mean(values: Floats) -> float:

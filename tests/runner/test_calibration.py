@@ -16,9 +16,7 @@ from huelab.runner.files import load_layout, load_study_and_rig
 @pytest.fixture
 def lab(huelab, tmp_path):
     """A strict rig with a comment, and a filled-in template of readings."""
-    write_design(
-        tmp_path, rig_table(SMALL_SCREEN, strict=True), factors={"chroma_radius": {"levels": [25, 50]}}
-    )
+    write_design(tmp_path, rig_table(SMALL_SCREEN, strict=True), factors={"chroma_radius": {"levels": [25, 50]}})
     rig = tmp_path / "rig.toml"
     rig.write_text("# Room 3\n" + rig.read_text())
     return filled(huelab, "patches.csv")
@@ -39,9 +37,7 @@ def calibrate(huelab, table, **csv):
 def wheel_errors():
     """ΔE between the light that the screen really gives and the study's colours, under the brightest D65."""
     d65 = colour.xy_to_XYZ([0.3127, 0.3290])
-    white_y = max(
-        y for y in np.arange(50, 200, 0.01) if np.linalg.solve(PRIMARIES.T, y * d65 - BLACK).max() <= 1
-    )
+    white_y = max(y for y in np.arange(50, 200, 0.01) if np.linalg.solve(PRIMARIES.T, y * d65 - BLACK).max() <= 1)
     errors, hue = [], np.radians(np.arange(3600) / 10)
     for each in load_layout("study.toml", None).sets.values():
         ab = 12.5 + each.settings.chroma_radius * np.array([np.cos(hue), np.sin(hue)])
@@ -116,9 +112,7 @@ def test_bad_readings_are_refused_by_line_and_leave_the_rig_alone(huelab, lab, c
 
 
 @pytest.mark.parametrize(("dimming", "status"), [(1, 0), (0.8, 1)])
-def test_verifying_reports_delta_e_round_the_wheels_and_notices_a_changed_screen(
-    huelab, lab, dimming, status
-):
+def test_verifying_reports_delta_e_round_the_wheels_and_notices_a_changed_screen(huelab, lab, dimming, status):
     calibrate(huelab, lab)
     readings = filled(huelab, "check.csv", "--verify", "study.toml")
     readings.assign(luminance=readings.luminance * dimming).to_csv("check.csv", index=False)
@@ -135,9 +129,7 @@ def test_typed_readings_survive_a_typing_error_and_an_interruption(huelab, lab, 
         if len(seen) == 10:
             window.press("escape")
         else:
-            window.keys.on_text(
-                "oops" if len(seen) == 3 else "{:.4f} {:.4f} {:.3f}7".format(*xy_luminance(patch))
-            )
+            window.keys.on_text("oops" if len(seen) == 3 else "{:.4f} {:.4f} {:.3f}7".format(*xy_luminance(patch)))
             window.press("backspace")
             window.press("return")
         seen.append(patch)

@@ -19,13 +19,7 @@ class Monitor:
     """Flips take `render_s`, and then wait for a refresh if there is a rate. Their stamps come a little late."""
 
     def __init__(self, hz=None, render_s=0.001, jitter_s=0.0):
-        self.hz, self.render_s, self.jitter_s, self.time, self.random = (
-            hz,
-            render_s,
-            jitter_s,
-            0.0,
-            random.Random(0),
-        )
+        self.hz, self.render_s, self.jitter_s, self.time, self.random = (hz, render_s, jitter_s, 0.0, random.Random(0))
 
     def sleep(self, seconds):
         self.time += seconds
@@ -106,9 +100,7 @@ def strict_rig(**keys):
         ({}, {"chroma_radius": 80}, "gamut"),
     ],
 )
-def test_check_and_run_agree_on_what_a_strict_rig_refuses(
-    huelab, tmp_path, monkeypatch, window, trial, failing
-):
+def test_check_and_run_agree_on_what_a_strict_rig_refuses(huelab, tmp_path, monkeypatch, window, trial, failing):
     write_design(tmp_path, strict_rig(), trial)
     PretendWindow(**window).install(monkeypatch)
     check, run = huelab("check", "study.toml"), huelab("run", "study.toml", "--participant", "p1")

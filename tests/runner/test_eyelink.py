@@ -43,10 +43,7 @@ def during(host, phase, *spells, times=(1,)):
 
     def script(window):
         if any(window.at(phase, time, age=0) for time in times):
-            start, eyes = (
-                round(1000 * window.now()) + 2,
-                [spell[:2] for spell in spells for _ in range(spell[2])],
-            )
+            start, eyes = (round(1000 * window.now()) + 2, [spell[:2] for spell in spells for _ in range(spell[2])])
             host.eyes = lambda ms: eyes[ms - start] if 0 <= ms - start < len(eyes) else (None, CENTRE)
 
     host.window.script = script
@@ -71,9 +68,7 @@ def test_a_sitting_sets_up_calibrates_records_and_fetches_in_order(huelab, host,
     assert all(link.closed for link in host.links)
     ((_, coordinates, *messages),) = edfs(tmp_path)
     trial = messages[: messages.index("TRIAL_RESULT 0") + 1]
-    onsets = [
-        f"{phase}_onset" for phase in ("fixation", "steady", "sample", "delay", "cue", "response", "feedback")
-    ]
+    onsets = [f"{phase}_onset" for phase in ("fixation", "steady", "sample", "delay", "cue", "response", "feedback")]
     assert [coordinates, *trial[:8]] == ["DISPLAY_COORDS 0 0 1023 767", "TRIALID main-1-1-1", *onsets]
     variables = dict(re.fullmatch(r"!V TRIAL_VAR (\w+) (\S+)", message).groups() for message in trial[8:-1])
     assert float(variables["target_deg"]) == session_in(tmp_path).trials[0]["target_deg"]
@@ -88,27 +83,21 @@ def test_the_stand_in_has_only_names_and_parameters_that_pylink_has():
             else:  # written in C, with its signature at the head of its docstring
                 theirs = re.findall(r"(\w+)(?: = \w+)?,?", re.match(rf"\s*{name}\((.*?)\)", real.__doc__)[1])
             assert [word.rstrip("_") for word in inspect.signature(method).parameters][1:] == theirs, name
-    assert list(inspect.signature(Host.connect).parameters)[1:] == list(
-        inspect.signature(RealEyeLink).parameters
-    )
+    assert list(inspect.signature(Host.connect).parameters)[1:] == list(inspect.signature(RealEyeLink).parameters)
 
 
 def test_the_real_pylink_takes_every_call_that_the_stand_in_took(huelab, host):
     huelab(*RUN)
     dummy = RealEyeLink(None)
     # The two set-up calls wait for a host; the next test makes them.
-    calls = [
-        (name, args) for name, args in host.calls if name not in ("close", "doTrackerSetup", "doDriftCorrect")
-    ]
+    calls = [(name, args) for name, args in host.calls if name not in ("close", "doTrackerSetup", "doDriftCorrect")]
     results = {name: getattr(dummy, name)(*args) for name, args in calls}
     dummy.close()
     assert results["startRecording"] == results["openDataFile"] == results["getNextData"] == 0
 
 
 @pytest.mark.parametrize("screen", ["doTrackerSetup", "doDriftCorrect"])
-def test_the_real_pylink_draws_its_set_up_in_the_window_and_q_quits_it(
-    huelab, host, tmp_path, monkeypatch, screen
-):
+def test_the_real_pylink_draws_its_set_up_in_the_window_and_q_quits_it(huelab, host, tmp_path, monkeypatch, screen):
     def dummy(address):
         link = RealEyeLink(None)
         if screen == "doDriftCorrect":
@@ -131,9 +120,7 @@ def test_the_real_pylinks_silent_dummy_never_counts_as_fixation(huelab, host, tm
         return link
 
     monkeypatch.setattr(pylink, "EyeLink", dummy)
-    host.window.script = lambda window: (
-        "not sending data" in window.words and window.age and window.press("escape")
-    )
+    host.window.script = lambda window: "not sending data" in window.words and window.age and window.press("escape")
     huelab(*RUN)
     assert outcomes(session_in(tmp_path)) == ["tracker_lost"]
     assert "steady" not in host.window.phases()
@@ -180,10 +167,7 @@ def test_a_key_recalibrates_after_the_trial(huelab, host, tmp_path):
     host.window.script = lambda window: window.at("sample") and window.press("c")
     huelab(*RUN)
     steps = [name for name, _ in host.calls if name in ("doTrackerSetup", "stopRecording")]
-    assert (steps, outcomes(session_in(tmp_path))) == (
-        ["doTrackerSetup", "stopRecording"] * 2,
-        ["completed"] * 2,
-    )
+    assert (steps, outcomes(session_in(tmp_path))) == (["doTrackerSetup", "stopRecording"] * 2, ["completed"] * 2)
     assert [r["result"] for r in session_in(tmp_path).records if r.get("event") == "tracker_calibrated"] == [
         "validation_result: 0.31 0.62"
     ] * 2
@@ -237,9 +221,7 @@ def test_quitting_while_the_tracker_stays_away_keeps_the_trials_and_the_edf_can_
     def script(window):
         host.plugged &= not window.at("delay", 2)
         if "not sending data" in window.words and window.age == 2:
-            window.press(
-                "space" if sum("not sending" in words for words in window.all_words()) < 3 else "escape"
-            )
+            window.press("space" if sum("not sending" in words for words in window.all_words()) < 3 else "escape")
 
     host.window.script = script
     result = huelab(*RUN)
@@ -258,10 +240,7 @@ def test_the_edf_is_fetched_after_an_error(huelab, host, tmp_path):
 
 
 def test_an_empty_transfer_is_noticed_and_made_good_by_the_next_sitting(huelab, host, tmp_path):
-    host.transfers, host.window.script = (
-        False,
-        lambda window: window.at("delay", 2) and window.press("escape"),
-    )
+    host.transfers, host.window.script = (False, lambda window: window.at("delay", 2) and window.press("escape"))
     assert "could not be fetched: 0 of" in huelab(*RUN).stderr
     assert edfs(tmp_path) == []
     host.transfers = True
@@ -303,9 +282,7 @@ def test_the_set_up_screen_shows_targets_and_the_camera_and_passes_keys_on(huela
             host.window.press(key)
         seen["keys"] = [key.__key__ for key in screen.get_input_key()]
         seen["unwritten"] = [
-            name
-            for name in vars(pylink.EyeLinkCustomDisplay)
-            if name[0] != "_" and name not in vars(type(screen))
+            name for name in vars(pylink.EyeLinkCustomDisplay) if name[0] != "_" and name not in vars(type(screen))
         ]
 
     host.in_setup = in_setup

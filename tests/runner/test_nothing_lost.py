@@ -30,25 +30,19 @@ STORED = Path(__file__).parent / "stored"
 def parts(trials):
     practice = {"trials": 2}
     return [
-        {"name": task, "trials": trials, "trial": {"task": task}, "practice": practice}
-        for task in ("2afc", "analogue")
+        {"name": task, "trials": trials, "trial": {"task": task}, "practice": practice} for task in ("2afc", "analogue")
     ]
 
 
 def pilot(folder, trials):
     """A function that sits what is left of a simulated session, syncing as a real one does."""
-    layout = load_layout(
-        str(write_design(folder, parts=parts(trials), factors={"set_size": {"levels": [1, 4]}})), None
-    )
+    layout = load_layout(str(write_design(folder, parts=parts(trials), factors={"set_size": {"levels": [1, 4]}})), None)
     observer, schedule = load_observer("tomic2024", layout.study), Schedule(layout.study, "p1", 1, 0, 7)
 
     def sit(data):
         study_folder = StudyFolder(data)
         journal = study_folder.journal("p1", 1)
-        with (
-            study_folder.lock("sub-p1"),
-            open_session(journal, layout, schedule, observer, {}, print) as ledger,
-        ):
+        with study_folder.lock("sub-p1"), open_session(journal, layout, schedule, observer, {}, print) as ledger:
             Sitting(layout, schedule, virtual_devices(layout, schedule, observer), ledger).run()
         return read_session(journal)
 
@@ -68,11 +62,7 @@ def test_200_kills_at_random_points_lose_and_double_nothing(tmp_path):
         child = multiprocessing.get_context("fork").Process(target=sit, args=(data,))
         child.start()
         # Most kills wait until the child is writing, however slow the machine.
-        while (
-            rng.random() > 0.003
-            and child.is_alive()
-            and not (journal.exists() and journal.stat().st_size > size)
-        ):
+        while rng.random() > 0.003 and child.is_alive() and not (journal.exists() and journal.stat().st_size > size):
             time.sleep(0.0002)
         time.sleep(rng.uniform(0, 0.01))
         child.kill()
@@ -91,7 +81,7 @@ def test_a_last_line_cut_at_any_byte_is_dropped_or_whole(tmp_path):
     sit = pilot(tmp_path, 2)
     whole = sit(tmp_path / "whole")
     lines = whole.path.read_bytes().splitlines(keepends=True)
-    number = [i for i, line in enumerate(lines) if b'"done":3,"outcome":"completed"' in line][0]
+    number = next(i for i, line in enumerate(lines) if b'"done":3,"outcome":"completed"' in line)
     before, last = b"".join(lines[:number]), lines[number]
     for cut in range(len(last) + 1):
         whole.path.write_bytes(before + last[:cut])
@@ -103,9 +93,7 @@ def test_a_last_line_cut_at_any_byte_is_dropped_or_whole(tmp_path):
             assert sit(tmp_path / "whole").trials == whole.trials
 
 
-@pytest.mark.parametrize(
-    "debris", [b"\0" * 700, b"\0" * 90 + b'0,"rt_s":1.2}}\n'], ids=["zeros", "half a page"]
-)
+@pytest.mark.parametrize("debris", [b"\0" * 700, b"\0" * 90 + b'0,"rt_s":1.2}}\n'], ids=["zeros", "half a page"])
 def test_what_a_power_cut_leaves_is_ignored(tmp_path, debris):
     sit = pilot(tmp_path, 2)
     whole = sit(tmp_path / "whole")
@@ -121,13 +109,40 @@ def test_damage_in_the_middle_of_a_journal_is_named_and_not_skipped(tmp_path):
         read_trials(tmp_path / "data")
 
 
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (lambda lines: lines[:6] + lines[7:], "line 7: it says that"),
+        (lambda lines: lines[:7] + lines[6:], "line 8: it says that"),
+        (lambda lines: [line.replace(b"completed", b"Completed") for line in lines], "it says that 1 trials"),
+        (
+            lambda lines: [lines[0].replace(b'"format":1', b'"format":"1"'), *lines[1:]],
+            "line 1: not a journal's header",
+        ),
+        (lambda lines: [lines[0].replace(b'"seed"', b'"sead"'), *lines[1:]], "the header lacks 'seed'"),
+        (lambda lines: [line.replace(b'"outcome"', b'"result"') for line in lines], "line 3: not a record"),
+    ],
+    ids=["removed", "doubled", "outcome", "format", "header", "key"],
+)
+def test_an_edited_journal_never_loses_or_doubles_a_trial_in_silence(tmp_path, edit, words):
+    lines = (STORED / "format-1/stored/sub-007/ses-1/journal.jsonl").read_bytes().splitlines(keepends=True)
+    (tmp_path / "journal.jsonl").write_bytes(b"".join(edit(lines)))
+    with pytest.raises(InputError, match=words):
+        read_trials(tmp_path)
+
+
+def test_a_journal_that_an_editor_saved_with_other_line_ends_opens_whole(tmp_path):
+    journal = STORED / "format-1/stored/sub-007/ses-1/journal.jsonl"
+    (tmp_path / "journal.jsonl").write_bytes(journal.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert read_session(tmp_path / "journal.jsonl").trials == read_session(journal).trials
+    assert glance_at(tmp_path / "journal.jsonl").done == 10
+
+
 @pytest.fixture
 def quit_early(huelab, tmp_path, monkeypatch):
     """A real participant's session, quit during its third trial."""
     write_design(tmp_path, parts=[{"name": "main", "trials": 6, "trial": {"task": "2afc"}}])
-    PretendWindow(script=lambda window: window.at("feedback", 2) and window.press("escape")).install(
-        monkeypatch
-    )
+    PretendWindow(script=lambda window: window.at("feedback", 2) and window.press("escape")).install(monkeypatch)
     assert huelab(*RUN).returncode == 0
     PretendWindow().install(monkeypatch)
     return session_in(tmp_path)
@@ -151,16 +166,8 @@ def test_a_resumed_session_has_the_trials_and_posteriors_of_an_unbroken_one(huel
             ["--resume"],
             "study.trial.delay_ms was 100 and is now 200",
         ),
-        (
-            ("study.toml", "trials = 6", "trials = 7"),
-            ["--resume", "--accept-changes"],
-            "study.parts[1].trials was 6",
-        ),
-        (
-            ("rig.toml", "distance_cm = 60", "distance_cm = 57"),
-            ["--resume"],
-            "rig.screen.distance_cm was 60.0",
-        ),
+        (("study.toml", "trials = 6", "trials = 7"), ["--resume", "--accept-changes"], "study.parts[1].trials was 6"),
+        (("rig.toml", "distance_cm = 60", "distance_cm = 57"), ["--resume"], "rig.screen.distance_cm was 60.0"),
     ],
 )
 def test_an_unfinished_session_is_never_overwritten_skipped_or_changed(
@@ -191,9 +198,7 @@ def test_two_processes_cannot_write_one_session(huelab, tmp_path, quit_early):
 def test_each_answer_is_synced_before_its_feedback_ends(huelab, tmp_path, monkeypatch):
     write_design(tmp_path)
     window, phases = PretendWindow().install(monkeypatch), []
-    monkeypatch.setattr(
-        records, "_sync", lambda descriptor: phases.append(window.scene and window.scene.phase)
-    )
+    monkeypatch.setattr(records, "_sync", lambda descriptor: phases.append(window.scene and window.scene.phase))
     huelab(*RUN)
     assert phases.count("feedback") == 6
 
@@ -209,15 +214,9 @@ def test_a_full_disk_stops_the_session_cleanly_and_it_resumes(huelab, tmp_path, 
     write_design(tmp_path)
     window, real_open = PretendWindow().install(monkeypatch), Path.open
     with monkeypatch.context() as patch:
-        patch.setattr(
-            Path, "open", lambda p, *a, **k: FullDisk(p, "a+") if a == ("a+b",) else real_open(p, *a, **k)
-        )
+        patch.setattr(Path, "open", lambda p, *a, **k: FullDisk(p, "a+") if a == ("a+b",) else real_open(p, *a, **k))
         result = huelab(*RUN)
-    assert (result.returncode, "No space left" in result.stderr, "--resume" in result.stderr) == (
-        2,
-        True,
-        True,
-    )
+    assert (result.returncode, "No space left" in result.stderr, "--resume" in result.stderr) == (2, True, True)
     assert session_in(tmp_path).path.read_bytes().endswith(b"}\n")
     assert len(session_in(tmp_path).trials) == 2
     assert huelab(*RUN, "--resume").returncode == 0
@@ -233,11 +232,7 @@ def test_a_table_that_is_open_in_excel_does_not_stop_the_session(huelab, tmp_pat
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", in_use)
         result = huelab(*RUN)
-    assert (result.returncode, "huelab export" in result.stderr, session_in(tmp_path).finished) == (
-        0,
-        True,
-        True,
-    )
+    assert (result.returncode, "huelab export" in result.stderr, session_in(tmp_path).finished) == (0, True, True)
     assert huelab("export").returncode == 0
     assert len(pd.read_csv(session_in(tmp_path).path.with_name("trials.csv"))) == 6
 
@@ -255,9 +250,7 @@ def test_a_stored_session_of_format_1_opens_whole():
     session = STORED / "format-1/stored/sub-007/ses-1"
     expected = pd.read_csv(session / "trials.csv", dtype={"participant": str})
     trials = read_trials(session)
-    pd.testing.assert_frame_equal(
-        trials[expected.columns].reset_index(drop=True), expected, check_dtype=False
-    )
+    pd.testing.assert_frame_equal(trials[expected.columns].reset_index(drop=True), expected, check_dtype=False)
     assert (len(trials), set(trials.participant)) == (10, {"007"})
 
 
@@ -266,11 +259,26 @@ def test_a_stored_session_of_format_1_is_listed_resumed_and_analysed(huelab, tmp
     assert "10/12" in huelab("status").stdout
     PretendWindow().install(monkeypatch)
     assert huelab("run", "data/study.toml", "--participant", "007", "--resume").returncode == 0
+    # The stimuli still come from the same streams: a new session with that seed repeats the stored ones.
+    assert huelab("run", "data/study.toml", "--participant", "007", "--seed", 1, "--data", "data/new").returncode == 0
+    new, stored = (session_in(tmp_path, "007", study=study).trials for study in ("new/stored", "stored"))
+    assert [trial for trial in stored if trial["attempt"] == 1] == [
+        trial for trial, old in zip(new, stored, strict=True) if old["attempt"] == 1
+    ]
     assert huelab("analyse", "data/stored", "--out", "out").returncode == 0
     assert (
         session_in(tmp_path, "007", study="stored").trials[:10]
         == read_session(STORED / "format-1/stored/sub-007/ses-1/journal.jsonl").trials
     )
+
+
+def test_a_session_is_not_resumed_on_another_schedule(huelab, tmp_path, monkeypatch):
+    shutil.copytree(STORED / "format-1", tmp_path / "data")
+    shuffled = Schedule._shuffled_blocks
+    monkeypatch.setattr(Schedule, "_shuffled_blocks", lambda *args: shuffled(*args)[::-1])
+    PretendWindow().install(monkeypatch)
+    result = huelab("run", "data/study.toml", "--participant", "007", "--resume")
+    assert (result.returncode, "had another condition" in result.stderr) == (2, True)
 
 
 def test_a_journal_from_a_later_release_is_refused(tmp_path):

@@ -42,22 +42,15 @@ def test_the_same_day_can_be_allowed(run, tmp_path):
     assert session_in(tmp_path, number=2).finished
 
 
-@pytest.mark.parametrize(
-    ("enrolled", "typed"), [("007", "7"), ("007", "sub-007"), ("P01", "p1"), ("ab_1", "AB-01")]
-)
+@pytest.mark.parametrize(("enrolled", "typed"), [("007", "7"), ("007", "sub-007"), ("P01", "p1"), ("ab_1", "AB-01")])
 def test_an_id_that_resembles_an_enrolled_one_is_caught(run, huelab, tmp_path, enrolled, typed):
     huelab("enrol", "study.toml", "--participant", enrolled)
     result = run(typed)
-    assert (result.returncode, f"looks like the enrolled participant '{enrolled}'" in result.stderr) == (
-        2,
-        True,
-    )
+    assert (result.returncode, f"looks like the enrolled participant '{enrolled}'" in result.stderr) == (2, True)
     assert run(enrolled + "0").returncode == 0
 
 
-@pytest.mark.parametrize(
-    "odd", ["", " 7", "../x", "a/b", "<b>x", "=1+1", "-1", "é", "nul", "a*", "x" * 41, "7\n"]
-)
+@pytest.mark.parametrize("odd", ["", " 7", "../x", "a/b", "<b>x", "=1+1", "-1", "é", "nul", "a*", "x" * 41, "7\n"])
 def test_an_odd_id_is_refused_before_anything_is_written(run, huelab, tmp_path, odd):
     for result in (run(odd), huelab("enrol", "study.toml", "--participant", odd)):
         assert (result.returncode, "participant ID" in result.stderr) == (2, True)

@@ -41,9 +41,7 @@ def design(huelab, tmp_path):
 @pytest.mark.parametrize("trial", [{"chroma_radius": 25}, {"feature": "orientation", "min_spacing_deg": 15}])
 def test_the_quick_route_gives_the_distributions_of_the_screen_by_screen_one(huelab, design, trial):
     observer = {"traits": NOISY | {"blinks_per_min": 5}}
-    layout, model = design(
-        observer, 40, ("analogue", "2afc"), trial | {"wheel_radius_dva": 3}, factors=MEMORY
-    )
+    layout, model = design(observer, 40, ("analogue", "2afc"), trial | {"wheel_radius_dva": 3}, factors=MEMORY)
     huelab("simulate", "study.toml", "--participants", 30, "--observer", "who.toml")
     rng = np.random.default_rng(0)
     quick = people_table([layout], model, 1, 300, rng, partial(play_trials, rng=rng))
@@ -54,9 +52,7 @@ def test_the_quick_route_gives_the_distributions_of_the_screen_by_screen_one(hue
         t = trials[(trials.task == task) & (trials.memory == memory)]
         if task == "2afc":
             # Trials of one staircase depend on each other, so each staircase counts once.
-            by_run = t.assign(size=np.log(t.foil_offset_deg.abs()), right=t.correct.astype(float)).groupby(
-                "person"
-            )
+            by_run = t.assign(size=np.log(t.foil_offset_deg.abs()), right=t.correct.astype(float)).groupby("person")
             return [by_run["size"].mean(), by_run["size"].last(), by_run["right"].mean(), t.rt_s]
         others = [(t.response_deg - t.non_target_1_deg) % period] * (memory == "four")
         return [t.error_deg, t.error_deg.abs(), t.rt_s, t.movement_onset_s, *others]
@@ -68,12 +64,11 @@ def test_the_quick_route_gives_the_distributions_of_the_screen_by_screen_one(hue
 
 
 def test_with_many_trials_the_estimates_reach_the_generating_values(design):
-    layout, observer = design(
-        {"traits": NOISY}, 1500, ("analogue", "2afc"), {"wheel_radius_dva": 3}, factors=MEMORY
-    )
-    recovery = estimate_power([layout], observer, [4], replicates=3).recovery
+    layout, observer = design({"traits": NOISY}, 1500, ("analogue", "2afc"), {"wheel_radius_dva": 3}, factors=MEMORY)
+    recovery = estimate_power([layout], observer, [4], replicates=6, jobs=1).recovery
     assert len(recovery) == 8
-    assert (recovery.bias.abs() < np.where(recovery.parameter == "log_kappa", 0.08, 0.015)).all(), recovery
+    assert (recovery.bias.abs() < 3 * recovery.sd / np.sqrt(24) + 0.005).all(), recovery
+    assert (recovery.sd < np.where(recovery.parameter == "log_kappa", 0.2, 0.06)).all(), recovery
     four = recovery[recovery.condition == "analogue, memory = four"].set_index("parameter").generating
     assert (four["lapse"], four["p_swap"]) == pytest.approx((0.25, 0.15 / 0.9), abs=1e-4)
 
@@ -91,22 +86,13 @@ def test_power_matches_the_noncentral_t_distribution(design):
         for factor, other in [("set_size", "delay_ms"), ("delay_ms", "set_size")]
     ]
     layout, model = design(
-        observer,
-        2,
-        factors={"set_size": {"levels": [1, 2]}, "delay_ms": {"levels": [1, 2]}},
-        analyses=analyses,
+        observer, 2, factors={"set_size": {"levels": [1, 2]}, "delay_ms": {"levels": [1, 2]}}, analyses=analyses
     )
     table = estimate_power([layout], model, [16], replicates=600).effects.set_index("effect")
     real, null = table.loc["set_size"], table.loc["delay_ms"]
-    assert (real.truth, null.truth, real.true_size) == (
-        "present",
-        "absent",
-        pytest.approx(1 / np.sqrt(2), rel=0.05),
-    )
+    assert (real.truth, null.truth, real.true_size) == ("present", "absent", pytest.approx(1 / np.sqrt(2), rel=0.05))
     # The Bayes factor rises with t, and depends a little on the spread between people, here that of the noise.
-    first, second = np.linalg.qr(
-        np.column_stack([np.ones(16), np.random.default_rng(0).normal(size=(16, 2))])
-    )[0].T[1:]
+    first, second = np.linalg.qr(np.column_stack([np.ones(16), np.random.default_rng(0).normal(size=(16, 2))]))[0].T[1:]
 
     def excess(t):
         difference, mean = first * np.sqrt(15) + t / 4, second * np.sqrt(15)
@@ -126,18 +112,7 @@ def table_of(result):
 def test_more_people_and_more_trials_give_more_power_between_groups(huelab, design):
     observer = {"traits": {"kappa": 20}, "conditions": [{"when": {"set_size": 2}, "set": {"kappa": 15}}]}
     design(observer, 40, factors={"set_size": {"levels": [1, 2], "vary": "participant"}})
-    flags = (
-        "--participants",
-        "8,40",
-        "--trials",
-        "50%,80",
-        "--observer",
-        "who.toml",
-        "--replicates",
-        30,
-        "--jobs",
-        1,
-    )
+    flags = ("--participants", "8,40", "--trials", "50%,80", "--observer", "who.toml", "--replicates", 30, "--jobs", 1)
     table = table_of(huelab("power", "study.toml", *flags)).query("measure == 'kappa'")
     (few, more_people), (more_trials, both) = table.median_log10_bf.to_numpy().reshape(2, 2)
     assert few < min(more_people, more_trials) < both
@@ -159,14 +134,10 @@ def test_a_seed_gives_one_answer_for_any_number_of_workers_and_on_a_cluster(huel
 
 
 def test_two_studies_together_get_the_analysis_that_compares_them(huelab, tmp_path):
-    result = huelab(
-        "power", "tomic2024-exp1", "tomic2024-exp2", "--participants", 6, "--replicates", 2, "--out", "out"
-    )
+    result = huelab("power", "tomic2024-exp1", "tomic2024-exp2", "--participants", 6, "--replicates", 2, "--out", "out")
     assert (result.returncode, "Not run" in result.stderr) == (0, False)
     table = (
-        pd.read_csv(tmp_path / "out/tables/power.csv")
-        .set_index(["analysis", "measure", "effect"])
-        .truth.sort_index()
+        pd.read_csv(tmp_path / "out/tables/power.csv").set_index(["analysis", "measure", "effect"]).truth.sort_index()
     )
     assert table["delay", "lapse", "delay_ms"] == "present"
     assert table["set-size", "kappa", "chroma_radius"].tolist() == ["absent"] * 2
@@ -199,9 +170,7 @@ def test_an_observer_file_from_a_pilot_has_its_traits_and_its_true_spread(huelab
     layout, model = design(truth, 60, factors={"set_size": {"levels": [1, 4]}})
     rng = np.random.default_rng(0)
     trials = people_table([layout], model, 1, 200, rng, partial(play_trials, rng=rng))
-    trials.rename(columns={"person": "participant"}).drop(columns="condition").to_csv(
-        "pilot.csv", index=False
-    )
+    trials.rename(columns={"person": "participant"}).drop(columns="condition").to_csv("pilot.csv", index=False)
     assert huelab("observer", "pilot.csv", "--out", "pilot.toml").returncode == 0
     found = tomllib.loads((tmp_path / "pilot.toml").read_text(encoding="utf-8"))
     one, four = (rule["set"] for rule in found["conditions"])
@@ -211,9 +180,7 @@ def test_an_observer_file_from_a_pilot_has_its_traits_and_its_true_spread(huelab
     assert found["spread"]["kappa"] == pytest.approx(0.3, abs=0.05)
     assert found["spread_by_condition"].get("kappa", 0) < 0.15
     assert (
-        huelab(
-            "power", "study.toml", "--participants", 4, "--replicates", 2, "--observer", "pilot.toml"
-        ).returncode
+        huelab("power", "study.toml", "--participants", 4, "--replicates", 2, "--observer", "pilot.toml").returncode
         == 0
     )
     design({}, factors={"set_size": {"levels": [1, 6]}})

@@ -12,14 +12,10 @@ from huelab.runner.schedule import Schedule
 
 
 def blocks_of(study, session=1, cell=0, seed=1, participant="p"):
-    return [
-        block for part in Schedule(study, participant, session, cell, seed).blocks.values() for block in part
-    ]
+    return [block for part in Schedule(study, participant, session, cell, seed).blocks.values() for block in part]
 
 
-@pytest.mark.parametrize(
-    ("name", "blocks", "trials"), [("tomic2024-exp1", 9, 540), ("tomic2024-exp2", 6, 390)]
-)
+@pytest.mark.parametrize(("name", "blocks", "trials"), [("tomic2024-exp1", 9, 540), ("tomic2024-exp2", 6, 390)])
 def test_the_papers_sessions_have_its_blocks_and_trials(name, blocks, trials):
     study, chromas = load_study(name), set()
     assert (study.session_count, study.session_trials) == (2, trials)

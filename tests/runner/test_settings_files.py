@@ -24,10 +24,7 @@ def test_every_shipped_study_fits_its_rig_and_every_observer(study, observer):
         ({"trial": {"delay": 4}}, "Did you mean 'delay_ms'?"),
         ({"trial": {"set_size": "four"}}, "trial.set_size: the value should be a valid integer"),
         ({"trial": {"set_size": True}}, "trial.set_size: the value should be a valid integer"),
-        (
-            {"trial": {"delay_ms": -1}},
-            "trial.delay_ms: the value should be greater than or equal to 0, but is -1",
-        ),
+        ({"trial": {"delay_ms": -1}}, "trial.delay_ms: the value should be greater than or equal to 0, but is -1"),
         ({"trial": {"sample_ms": 0.5}}, "trial.sample_ms"),
         ({"trial": {"chroma_radius": float("nan")}}, "trial.chroma_radius"),
         ({"trial": {"feature": "color"}}, "Did you mean 'colour'?"),
@@ -51,27 +48,15 @@ def test_every_shipped_study_fits_its_rig_and_every_observer(study, observer):
         ({"factors": {"set_size": {"levels": [1], "vary": "blocked"}}}, "factors.set_size.vary"),
         ({"factors": {"block": NAMED}}, "factors.block: a factor with named levels needs a name"),
         ({"factors": {"load": NAMED, "set_size": {"levels": [1]}}}, "set_size is set by factor"),
-        (
-            {"factors": {key: {"levels": list(range(40))} for key in ("iti_ms", "delay_ms")}},
-            "1,600 conditions",
-        ),
-        (
-            {"parts": [{"name": "a", "trials": 9000}, {"name": "b", "trials": 9000}]},
-            "18,000 trials a session",
-        ),
+        ({"factors": {key: {"levels": list(range(40))} for key in ("iti_ms", "delay_ms")}}, "1,600 conditions"),
+        ({"parts": [{"name": "a", "trials": 9000}, {"name": "b", "trials": 9000}]}, "18,000 trials a session"),
         ({"parts": [{"name": "a", "trials": 1}] * 2}, "two parts have this name"),
         ({"parts": [{"name": "a"}]}, "parts[1].trials: this key is missing"),
         ({"parts": {"name": "a", "trials": 1}}, "parts: the value should be a list"),
         ({"parts": [{"name": "a", "trials": 1, "trial": {"tsak": "2afc"}}]}, "Did you mean 'task'?"),
-        (
-            {"parts": [{"name": "a", "trials": 1, "factors": {"load": NAMED | {"vary": "session"}}}]},
-            "whole study",
-        ),
+        ({"parts": [{"name": "a", "trials": 1, "factors": {"load": NAMED | {"vary": "session"}}}]}, "whole study"),
         ({"name": "../elsewhere"}, "name: the name '../elsewhere' cannot be used"),
-        (
-            {"analyses": [{"name": "x", "within": ["set_sise"], "measures": ["kappa"]}]},
-            "Did you mean 'set_size'?",
-        ),
+        ({"analyses": [{"name": "x", "within": ["set_sise"], "measures": ["kappa"]}]}, "Did you mean 'set_size'?"),
     ],
 )
 def test_a_wrong_study_is_refused_with_its_file_and_key(tmp_path, keys, words):
@@ -104,10 +89,7 @@ def test_a_wrong_rig_is_refused_with_its_file_and_key(tmp_path, keys, words):
         ({"spread": {"guess": 1}}, "Did you mean 'p_guess'?"),
         ({"conditions": [{"when": {"setsize": 4}, "set": {"kappa": 3}}]}, "Did you mean 'set_size'?"),
         ({"conditions": [{"when": {"task": "2AFC"}, "set": {"kappa": 3}}]}, "conditions[1].when: task"),
-        (
-            {"traits": {"p_guess": 0.6}, "conditions": [{"when": {"set_size": 4}, "scale": {"p_guess": 2}}]},
-            "p_guess",
-        ),
+        ({"traits": {"p_guess": 0.6}, "conditions": [{"when": {"set_size": 4}, "scale": {"p_guess": 2}}]}, "p_guess"),
     ],
 )
 def test_a_wrong_observer_is_refused_with_its_file_and_key(tmp_path, keys, words):

@@ -84,10 +84,9 @@ def test_response_times_and_aborts_come_at_the_observers_rates(pilot, tmp_path):
         "saccades_per_min": 6,
     }
     trials = pilot(traits, 1500, {"fixation_ms": 500, "sample_ms": 500})
-    assert (
-        trials.movement_onset_s.median(),
-        (trials.rt_s - trials.movement_onset_s).median(),
-    ) == pytest.approx((0.6, 1.4), rel=0.03)
+    assert (trials.movement_onset_s.median(), (trials.rt_s - trials.movement_onset_s).median()) == pytest.approx(
+        (0.6, 1.4), rel=0.03
+    )
     shares = pd.Series(outcomes(session_in(tmp_path, "sim001"))).value_counts(normalize=True)
     # A blink of about 0.11 s aborts if it touches the 0.5 s sample; a glance, anywhere in the 2 s before the cue.
     assert shares["blink"] == pytest.approx(1 - np.exp(-0.2 * 0.61), rel=0.25)
@@ -102,14 +101,9 @@ def test_a_click_that_misses_the_wheel_is_made_again(pilot):
 def test_people_differ_by_the_observers_spread():
     study, observer = load_study("tryout"), load_observer("tomic2024", load_study("tryout"))
     condition = study.conditions[-1]
-    traits, typical = (
-        observer.sample(study, np.random.default_rng(0), 20_000)[condition],
-        observer.typical(condition),
-    )
+    traits, typical = (observer.sample(study, np.random.default_rng(0), 20_000)[condition], observer.typical(condition))
     sd = np.hypot(observer.spread["kappa"], observer.spread_by_condition.get("kappa", 0))
-    assert (np.median(traits.kappa), np.log(traits.kappa).std()) == pytest.approx(
-        (typical.kappa, sd), rel=0.02
-    )
+    assert (np.median(traits.kappa), np.log(traits.kappa).std()) == pytest.approx((typical.kappa, sd), rel=0.02)
     assert np.median(traits.p_guess) == pytest.approx(typical.p_guess, rel=0.02)
 
 
@@ -117,17 +111,14 @@ def test_the_same_seed_gives_the_same_trials_however_the_work_is_split(huelab, m
     def table(folder, seed, *batches):
         for count in batches:
             assert (
-                huelab(
-                    "simulate", "tryout", "--participants", count, "--seed", seed, "--data", folder
-                ).returncode
-                == 0
+                huelab("simulate", "tryout", "--participants", count, "--seed", seed, "--data", folder).returncode == 0
             )
         return read_trials(folder)
 
     first = table("a", 5, 3)
     pd.testing.assert_frame_equal(table("b", 5, 1, 2), first)
     assert (table("c", 6, 3).target_deg != first.target_deg).mean() > 0.9
-    monkeypatch.setattr(simulate, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(simulate, "_TRIALS_A_WORKER", 1)
     pd.testing.assert_frame_equal(table("d", 5, 3), first)
 
 

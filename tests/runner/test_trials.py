@@ -32,11 +32,7 @@ def test_an_asynchronous_trial_follows_the_papers_procedure_frame_for_frame(sit)
     window, session = sit(hz=144, trial=PAPER | {"set_size": 4})
     trial = ["blank", "fixation", "steady", "sample", "delay", "cue", "response", "feedback"]
     assert window.phases() == ["page", "page", *trial, *trial, "notice"]
-    assert [window.frames_of(phase) for phase in ("steady", "sample", "delay")] == [
-        [72, 72],
-        [72, 72],
-        [144, 144],
-    ]
+    assert [window.frames_of(phase) for phase in ("steady", "sample", "delay")] == [[72, 72], [72, 72], [144, 144]]
     assert roles(window, "sample") == ["item"] * 4 + ["steady"]
     assert roles(window, "cue") == ["cue", "steady"]
     assert roles(window, "response") == ["cue", "pointer", "report", "wheel"]
@@ -94,9 +90,7 @@ def test_the_pointer_before_the_cue_is_no_part_of_the_response(sit):
 
 @pytest.mark.parametrize("parts", [ANALOGUE, CHOICE])
 def test_a_click_on_nothing_is_counted_and_does_not_answer(sit, parts):
-    _, session = sit(
-        lambda w: (w.at("cue") and w.click(0, 0)) or (w.at("response") and w.click(0, 150)), parts=parts
-    )
+    _, session = sit(lambda w: (w.at("cue") and w.click(0, 0)) or (w.at("response") and w.click(0, 150)), parts=parts)
     assert [row["stray_clicks"] for row in session.trials] == [2, 0]
 
 
@@ -116,11 +110,7 @@ def test_a_pause_repeats_the_trial_with_new_stimuli_and_changes_no_other(sit, tm
     sit(flags=("--data", "data/again"))
     plain = session_in(tmp_path, study="again/test")
     assert outcomes(paused) == ["paused", "completed", "completed"]
-    assert (
-        paused.attempts[0]["trial"]["target_deg"]
-        == plain.trials[0]["target_deg"]
-        != paused.trials[0]["target_deg"]
-    )
+    assert paused.attempts[0]["trial"]["target_deg"] == plain.trials[0]["target_deg"] != paused.trials[0]["target_deg"]
     assert paused.trials[1] == plain.trials[1]
 
 
@@ -133,10 +123,7 @@ def test_quitting_loses_no_answer(sit, phase, age, kept):
 
 def test_a_dropped_frame_is_logged_and_does_not_lengthen_the_sample(sit):
     window, session = sit(lambda window: window.at("sample") and window.drop(2))
-    assert [(row["dropped_frames"], row["sample_measured_ms"]) for row in session.trials] == [
-        (2, 100),
-        (0, 100),
-    ]
+    assert [(row["dropped_frames"], row["sample_measured_ms"]) for row in session.trials] == [(2, 100), (0, 100)]
     assert "Dropped frames: 2, in 1 of 2 attempts" in window.result.stderr
 
 
@@ -154,9 +141,7 @@ def test_a_strict_rig_replaces_a_trial_of_the_wrong_length(sit, phase, strict):
 )
 def test_gaze_must_stay_until_the_cue_and_no_longer(sit, phase, expected):
     def script(window):
-        window.position = (
-            (200, 0) if window.scene.phase == phase and window.phases().count(phase) == 1 else (0, 0)
-        )
+        window.position = (200, 0) if window.scene.phase == phase and window.phases().count(phase) == 1 else (0, 0)
 
     _, session = sit(script, rig=rig_table(SMALL_SCREEN, tracker={"kind": "mouse"}), trial=PAPER)
     assert outcomes(session) == [*expected, "completed", "completed"]
@@ -172,15 +157,11 @@ def test_a_trial_does_not_begin_until_gaze_is_on_the_mark(sit):
 
 
 @pytest.mark.parametrize(("max_error_deg", "practice_trials"), [(180, 3), (0.01, 6)])
-def test_practice_goes_on_until_its_criterion_is_met_and_stays_out_of_the_table(
-    sit, max_error_deg, practice_trials
-):
+def test_practice_goes_on_until_its_criterion_is_met_and_stays_out_of_the_table(sit, max_error_deg, practice_trials):
     practice = {"trials": 3, "min_correct": 0.6, "max_error_deg": max_error_deg, "max_rounds": 2}
     parts = [ANALOGUE[0] | {"practice": practice, "instructions": ["One.", "Two."]}]
     window, session = sit(lambda window: "criterion" in window.words and window.press("space"), parts=parts)
     assert [attempt["practice"] for attempt in session.attempts] == [True] * practice_trials + [False] * 2
     assert len(session.trials) == 2
     assert [words[:4] for words in window.all_words()[1:3]] == ["One.", "Two."]
-    assert any(record.get("event") == "practice_failed" for record in session.records) == (
-        practice_trials == 6
-    )
+    assert any(record.get("event") == "practice_failed" for record in session.records) == (practice_trials == 6)

@@ -52,14 +52,9 @@ def test_real_pointer_events_complete_each_trial_type_and_the_response_is_the_pi
         {"name": "choice", "trials": 1, "trial": {"task": "2afc"}},
     ]
     write_design(tmp_path, parts=parts, factors={"memory": memory})
-    polar = [(px(10), angle) for angle in (0, 77, 135, 180, 251, 300)] + [
-        (px(3), angle) for angle in (20, 160, 270)
-    ]
+    polar = [(px(10), angle) for angle in (0, 77, 135, 180, 251, 300)] + [(px(3), angle) for angle in (20, 160, 270)]
     polar += [(px(2.5), angle) for angle in (0, 180, 0)]
-    aims = [
-        (512 + round(r * math.cos(math.radians(a))), 384 - round(r * math.sin(math.radians(a))))
-        for r, a in polar
-    ]
+    aims = [(512 + round(r * math.cos(math.radians(a))), 384 - round(r * math.sin(math.radians(a)))) for r, a in polar]
     clicked, deadline = [], time.monotonic() + 120
 
     def done():
@@ -71,23 +66,9 @@ def test_real_pointer_events_complete_each_trial_type_and_the_response_is_the_pi
             while len(clicked) < len(aims):
                 assert time.monotonic() < deadline and process.poll() is None
                 column, row = aims[len(clicked)]
-                xdotool(
-                    display,
-                    "key",
-                    "space",
-                    "mousemove",
-                    column + 1,
-                    row,
-                    "mousemove",
-                    column,
-                    row,
-                    "sleep",
-                    0.1,
-                )
+                xdotool(display, "key", "space", "mousemove", column + 1, row, "mousemove", column, row, "sleep", 0.1)
                 screen = ImageGrab.grab(xdisplay=display)
-                crosshair = {
-                    screen.getpixel((column + dx, row + dy)) for dx, dy in [(7, 0), (-7, 0), (0, 7), (0, -7)]
-                }
+                crosshair = {screen.getpixel((column + dx, row + dy)) for dx, dy in [(7, 0), (-7, 0), (0, 7), (0, -7)]}
                 if crosshair == {(255, 255, 255)}:
                     clicked.append((screen.getpixel((column, row)), screen.getpixel((512, 384))))
                     # Down and up at once, between two frames; and only once, so a missed click fails the test.
@@ -136,10 +117,7 @@ def test_autopilot_drives_the_real_window_for_every_feature_until_escape(tmp_pat
 @pytest.fixture(scope="module", params=[(1024, 768), (1025, 767)], ids=["even", "odd"])
 def shots(request):
     size = request.param
-    with (
-        xvfb("{}x{}".format(*size)) as display,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
-    ):
+    with xvfb("{}x{}".format(*size)) as display, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(photograph, display, size).result()
 
 
@@ -167,16 +145,12 @@ def test_discs_have_the_right_colour_place_and_size(shots):
 def test_bars_lie_at_their_orientation_anticlockwise_from_horizontal(shots):
     for place_deg, orientation_deg in [(0, 30), (90, 45), (225, 100), (315, 155)]:
         places, _ = patch_at(shots["orientation"][0], place_deg)
-        assert (
-            apart(np.angle(((places - places.mean()) ** 2).sum(), deg=True) / 2, orientation_deg, 180) < 0.5
-        )
+        assert apart(np.angle(((places - places.mean()) ** 2).sum(), deg=True) / 2, orientation_deg, 180) < 0.5
 
 
 def test_dots_are_drawn_in_their_windows_and_move(shots):
     for place_deg in (0, 90, 225, 315):
-        (before, _), (after, _) = (
-            patch_at(shots[name][0], place_deg) for name in ("direction", "direction later")
-        )
+        (before, _), (after, _) = (patch_at(shots[name][0], place_deg) for name in ("direction", "direction later"))
         assert min(len(before), len(after)) > 100
         assert np.abs(before).max() < px(1) + 1.5
         assert len(np.intersect1d(before, after)) < len(before) / 2
@@ -201,10 +175,7 @@ def test_every_8_bit_level_reaches_the_screen_unchanged(shots):
 def test_no_display_and_a_missing_screen_are_refused_before_anyone_is_enrolled(tmp_path):
     write_design(tmp_path, rig_table(SMALL_SCREEN | {"index": 3}))
     with xvfb() as display:
-        for where, words in [
-            (None, "no usable display"),
-            (display, "screen.index = 3, but this computer has 1"),
-        ]:
+        for where, words in [(None, "no usable display"), (display, "screen.index = 3, but this computer has 1")]:
             process = start(where, tmp_path, "run", "study.toml", "--participant", "p1")
             errors = process.communicate()[1]
             assert (process.returncode, words in errors, "Traceback" in errors) == (2, True, False)

@@ -32,7 +32,8 @@ def test_psi_picks_the_stimulus_of_least_expected_entropy_and_updates_by_bayes_r
         allowed = np.append(rng.random(11) < 0.5, True)
         entropy = expected_entropy(table, posterior)
         assert psi.next() == entropy.argmin()
-        assert (i := psi.next(allowed=allowed)) == np.where(allowed, entropy, np.inf).argmin()
+        i = psi.next(allowed=allowed)
+        assert i == np.where(allowed, entropy, np.inf).argmin()
         psi.update(i, correct=correct)
         posterior = posterior * (table[i] if correct else 1 - table[i])
         posterior /= posterior.sum()
@@ -88,9 +89,7 @@ def test_a_foil_is_never_the_targets_own_colour():
     foils = Foils(PsiSettings(kappa_range=(9000, 10_000)), colour, runs=720)
     for _ in range(3):
         offsets = foils.offset(targets, signs)
-        assert (
-            (colour.palette.rgb[(targets + offsets) % 3600] != colour.palette.rgb[targets]).any(axis=1).all()
-        )
+        assert (colour.palette.rgb[(targets + offsets) % 3600] != colour.palette.rgb[targets]).any(axis=1).all()
         foils.update(offsets, np.full(720, True))
     assert (np.sign(offsets) == signs).all()
     # PSI wants a foil 2° away, and must go further for the hues that 8 bits cannot tell from it.
