@@ -2,15 +2,13 @@
 
 import shutil
 import subprocess
-import sys
 import tempfile
-import timeit
-from collections.abc import Callable
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import HUELAB, process_cost, seconds
 
 from huelab.analysis import bayes_anova, bayes_models
 from huelab.analysis.bayes.models import log10_inclusion_bfs
@@ -28,7 +26,6 @@ DESIGNS = [
     ((10,), (2, 2, 2, 2), "slopes", 4),
     ((5, 9, 7), (4,), "slopes", 5),
 ]
-HUELAB = "from huelab.runner.cli import main; main()"
 
 
 def simulated(sizes: tuple[int, ...], levels: tuple[int, ...]) -> pd.DataFrame:
@@ -41,10 +38,6 @@ def simulated(sizes: tuple[int, ...], levels: tuple[int, ...]) -> pd.DataFrame:
         y += rng.normal(0, 0.5, (sum(sizes), count))[person, level]
     labels = {"id": person, "group": group} | dict(zip("abcd", cell, strict=False))
     return pd.DataFrame({name: [f"{name}{i}" for i in codes] for name, codes in labels.items()} | {"y": y})
-
-
-def seconds(work: Callable[[], object]) -> float:
-    return float(np.median(timeit.repeat(work, number=1, repeat=9)))
 
 
 def compare(sizes: tuple[int, ...], levels: tuple[int, ...], random: str, sampled: int, file: Path) -> None:
@@ -61,7 +54,7 @@ def compare(sizes: tuple[int, ...], levels: tuple[int, ...], random: str, sample
     peer = subprocess.run(["Rscript", script, file, *formulas], capture_output=True, text=True, check=True)
     peer_s, *values = map(float, peer.stdout.split())
     peer_s *= len(models) / sampled
-    ours_s = seconds(lambda: bayes_anova(table, "y", "id", within, between, random))
+    ours_s = seconds(lambda: bayes_anova(table, "y", "id", within, between, random), 9)
     gaps = chosen.log10_bf_10 - values
     name = " × ".join([" + ".join(map(str, sizes)), *map(str, levels)])
     print(
@@ -80,14 +73,13 @@ def time_alone(file: Path) -> None:
         for _ in range(10):
             paired_ttest(*arrays[0].T)
 
-    print(f"20 ANOVAs of 1 to 3 factors and 10 t tests, on arrays: {seconds(replicate) * 1e3:.0f} ms")
+    print(f"20 ANOVAs of 1 to 3 factors and 10 t tests, on arrays: {seconds(replicate, 9) * 1e3:.0f} ms")
     large = simulated((200, 150, 70), (4, 4, 3))
-    large_s = seconds(lambda: bayes_anova(large, "y", "id", ["a", "b", "c"], "group"))
+    large_s = seconds(lambda: bayes_anova(large, "y", "id", ["a", "b", "c"], "group"), 3)
     print(f"200 + 150 + 70 × 4 × 4 × 3, slopes: {large_s * 1e3:.0f} ms")
     simulated((10,), (2, 2, 2)).to_csv(file, index=False)
-    command = [sys.executable, "-c", HUELAB, "anova", str(file), "--dv=y", "--subject=id", "--within=a,b,c"]
-    whole_s = seconds(lambda: subprocess.run(command, capture_output=True, check=True))
-    print(f"huelab anova on 10 × 2 × 2 × 2, as a process: {whole_s:.2f} s")
+    cost = process_cost(*HUELAB, "anova", file, "--dv=y", "--subject=id", "--within=a,b,c", repeats=5)
+    print(f"huelab anova on 10 × 2 × 2 × 2, as a process: {cost}")
 
 
 def has_peer() -> bool:

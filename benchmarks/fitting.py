@@ -32,11 +32,7 @@ def simulated(people: int, trials: int, set_sizes: tuple[int, ...]) -> pd.DataFr
     reported = items[np.arange(len(size)), (rng.random(len(size)) < 0.04 * (size - 1)).astype(int)]
     response = reported + rng.vonmises(0, np.where(rng.random(len(size)) < 0.05 * size, 0, 24 / size))
     items[np.arange(max(set_sizes)) >= size[:, None]] = np.nan
-    columns = {
-        "id": np.arange(len(size)) // (trials * len(set_sizes)),
-        "set_size": size,
-        "target": items[:, 0],
-    }
+    columns = {"id": np.arange(len(size)) // (trials * len(set_sizes)), "set_size": size, "target": items[:, 0]}
     others = {f"non_target_{k}": items[:, k] for k in range(1, max(set_sizes))}
     return pd.DataFrame(columns | {"response": np.angle(np.exp(1j * response))} | others)
 
@@ -47,12 +43,7 @@ def data_sets() -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
             yield Path(name).name, read_trials(DATA / name, remark=no_remark), by
     else:
         print("Published data: skipped, as ../shared is absent")
-    for people, trials, set_sizes in [
-        (1, 100, (4,)),
-        (3, 50, (2, 4, 6)),
-        (500, 50, (1, 2, 4, 8)),
-        (1, 100_000, (4,)),
-    ]:
+    for people, trials, set_sizes in [(1, 100, (4,)), (3, 50, (2, 4, 6)), (500, 50, (1, 2, 4, 8)), (1, 100_000, (4,))]:
         table = read_trials(simulated(people, trials, set_sizes), remark=no_remark)
         yield f"{people * len(set_sizes):,} × {trials:,} simulated trials", table, ["id", "set_size"]
 
@@ -64,9 +55,7 @@ def compare(name: str, trials: pd.DataFrame, by: list[str], components: int) -> 
     cells = []
     for _, cell in trials.groupby(by):
         items = cell.filter(regex=r"^(non_)?target(_\d+)?_deg").dropna(axis=1).to_numpy().T
-        errors = (
-            (cell["response_deg"].to_numpy() - items) * 360 / cell["period_deg"].iloc[0] + 180
-        ) % 360 - 180
+        errors = ((cell["response_deg"].to_numpy() - items) * 360 / cell["period_deg"].iloc[0] + 180) % 360 - 180
         cells.append((errors[0], list(errors[1:]) if components == 3 and len(errors) > 1 else None))
     timed = cells[:PEER_CELLS]
     # The peer's optimiser is fastest on one thread, and far slower on several if the machine is busy.

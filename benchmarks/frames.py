@@ -127,16 +127,12 @@ def frames() -> None:
         trial = {"feature": feature, "set_size": set_size, "iti_ms": 100, "feedback_ms": 100, "delay_ms": 500}
         times: dict[str, list[float]] = defaultdict(list)
         study = Study.model_validate({"name": "bench", "trial": trial, "parts": parts})
-        sit(
-            study,
-            Observer(name="bench"),
-            True,
-            lambda scene, cost, times=times: times[scene.phase].append(cost),
-        )
+        sit(study, Observer(name="bench"), True, lambda scene, cost, times=times: times[scene.phase].append(cost))
         every = [cost for phase in TIMED_PHASES for cost in times[phase]]
+        ratio = np.median(peer) / np.median(times["response"])
         print(
-            f"Frames, {set_size} items of {feature}: {spread(every)}, worst {1000 * max(every):.2f} ms of {len(every):,}; "
-            f"response screen {spread(times['response'])}, {np.median(peer) / np.median(times['response']):.0f}× the script"
+            f"Frames, {set_size} items of {feature}: {spread(every)}, worst {1000 * max(every):.2f} ms "
+            f"of {len(every):,}; response screen {spread(times['response'])}, {ratio:.0f}× the script"
         )
 
 
@@ -146,9 +142,7 @@ def soak() -> None:
     def on_frame(scene: Scene, cost: float) -> None:
         if scene.phase in TIMED_PHASES:
             times.append(cost)
-        elif (
-            times and phases[-1] == "feedback" and (scene.phase == "page" or "Thank you" in str(scene.marks))
-        ):
+        elif times and phases[-1] == "feedback" and (scene.phase == "page" or "Thank you" in str(scene.marks)):
             print(f"Block: {spread(times)}, {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
             times.clear()
         phases[-1] = scene.phase

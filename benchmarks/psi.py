@@ -16,9 +16,7 @@ def compare(stimuli: int, thresholds: int, slopes: int) -> None:
     from psychopy.data import PsiHandler
 
     ranges = [(1, 180), (5, 100), (12, 70)]
-    x, alpha, beta = (
-        np.linspace(*ends, n) for ends, n in zip(ranges, (stimuli, thresholds, slopes), strict=True)
-    )
+    x, alpha, beta = (np.linspace(*ends, n) for ends, n in zip(ranges, (stimuli, thresholds, slopes), strict=True))
     table = (0.5 + 0.5 * ndtr((x[:, None, None] - alpha[:, None]) / beta)) * (1 - LAPSE) + LAPSE / 2
     luck = np.random.default_rng(0).random(TRIALS)
     chosen: dict[str, list[float]] = {}

@@ -45,7 +45,12 @@ def process_cost(*command: object, repeats: int = 1) -> Cost:
                     # Finding the workers is slow enough to take time from them.
                     if (looks := looks + 1) % 50 == 0:
                         family = [process, *process.children(recursive=True)]
-                    peak = max(peak, sum(member.memory_info().rss for member in family))
+                    if len(family) == 1:
+                        peak = max(peak, process.memory_info().rss)
+                    elif looks % 50 == 0:
+                        # Linux can say what share of the pages that processes have in common is each one's.
+                        sizes = (member.memory_full_info() for member in family)
+                        peak = max(peak, sum(getattr(size, "pss", size.rss) for size in sizes))
                 time.sleep(0.01)
             if process.returncode:
                 errors.seek(0)

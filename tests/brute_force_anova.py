@@ -16,9 +16,7 @@ def simulate_table(sizes, levels, effect=0.6, seed=0):
     for axis in range(len(levels) + 1):
         y += rng.normal(size=[n if i in (0, axis) else 1 for i, n in enumerate(y.shape)])
     places = np.array(list(product(*map(range, y.shape))))
-    table = pd.DataFrame(
-        {"id": [f"p{i}" for i in places[:, 0]], "group": [f"g{i}" for i in group[places[:, 0]]]}
-    )
+    table = pd.DataFrame({"id": [f"p{i}" for i in places[:, 0]], "group": [f"g{i}" for i in group[places[:, 0]]]})
     for name, column in zip("abcd", places.T[1:], strict=False):
         table[name] = [f"{name}{i}" for i in column]
     return table.assign(y=y.ravel())

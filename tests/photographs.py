@@ -29,8 +29,7 @@ def photograph(display, size_px):
         scenes.setdefault("wheel", AnalogueReport(trial).scene(200.5, 200.5))
     scenes["page"] = layout.page("Words, שלום", (95, 63, 52))
     levels = [
-        Mark("level", Disc(8), n % 16 * 20 - 160, n // 16 * 20 - 160, (n, 255 - n, n * 7 % 256))
-        for n in range(256)
+        Mark("level", Disc(8), n % 16 * 20 - 160, n // 16 * 20 - 160, (n, 255 - n, n * 7 % 256)) for n in range(256)
     ]
     scenes["levels"] = Scene("notice", (1, 128, 254), tuple(levels))
     shots = {}
@@ -39,8 +38,5 @@ def photograph(display, size_px):
         for name, scene in [*scenes.items(), ("direction later", scenes["direction"])]:
             window.show(scene)
             time.sleep(0.05)
-            shots[name] = (
-                np.array(ImageGrab.grab(xdisplay=display), int),
-                np.array(render(scene, layout.screen), int),
-            )
+            shots[name] = (np.array(ImageGrab.grab(xdisplay=display), int), np.array(render(scene, layout.screen), int))
     return shots

@@ -45,12 +45,7 @@ class Recorder:
             assert not self._link.closed, f"{name} after close()"
             if name not in ("getNextData", "getFloatData") or len(self._calls) < 200:
                 self._calls.append((name, args))
-            if not self._link.host.plugged and name not in (
-                "close",
-                "isConnected",
-                "getNextData",
-                "terminalBreak",
-            ):
+            if not self._link.host.plugged and name not in ("close", "isConnected", "getNextData", "terminalBreak"):
                 raise RuntimeError("Link terminated")
             return getattr(self._link, name)(*args)
 
@@ -59,14 +54,7 @@ class Recorder:
 
 class Link:
     def __init__(self, host):
-        self.host, self.closed, self.recording, self.broken, self.time_ms, self.file = (
-            host,
-            False,
-            False,
-            0,
-            0,
-            None,
-        )
+        self.host, self.closed, self.recording, self.broken, self.time_ms, self.file = (host, False, False, 0, 0, None)
 
     def setOfflineMode(self): ...
     def resetData(self): ...

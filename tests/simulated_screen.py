@@ -10,10 +10,7 @@ from huelab.runner.calibration.readings import Readings
 
 # Wide primaries as x, y and cd/m², a bluish white, a raised black, and three unlike curves.
 PRIMARIES = np.array(
-    [
-        [x * y_ / y, y_, (1 - x - y) * y_ / y]
-        for x, y, y_ in [(0.68, 0.31, 38), (0.23, 0.70, 110), (0.148, 0.052, 13)]
-    ]
+    [[x * y_ / y, y_, (1 - x - y) * y_ / y] for x, y, y_ in [(0.68, 0.31, 38), (0.23, 0.70, 110), (0.148, 0.052, 13)]]
 )
 BLACK = np.array([0.45, 0.5, 0.8])
 

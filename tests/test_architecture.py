@@ -32,18 +32,16 @@ def test_the_analysis_never_imports_psychopy():
 
 
 def test_every_package_goes_into_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"][
-        "packages"
-    ]
-    found = [
-        path.parent.relative_to(ROOT) for top in (*LAYERS, "configs") for path in (ROOT / top).rglob("*.py")
-    ]
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]["packages"]
+    found = [path.parent.relative_to(ROOT) for top in (*LAYERS, "configs") for path in (ROOT / top).rglob("*.py")]
     assert set(listed) == {".".join(["huelab", *folder.parts]) for folder in found}
 
 
 @pytest.mark.parametrize("command", [["--help"], ["status", "."]])
 def test_help_and_status_load_no_heavy_library(tmp_path, command):
-    program = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from huelab.runner.cli import main; main()"
+    program = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from huelab.runner.cli import main; main()"
+    )
     result = subprocess.run(
         [sys.executable, "-c", program, *command], cwd=tmp_path, capture_output=True, text=True, check=True
     )

@@ -8,9 +8,11 @@ import shlex
 from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pretend_lab import PretendWindow, install_window
+from scipy.io import savemat
 from simulated_screen import xy_luminance
 
 from huelab.runner.cli import app
@@ -27,8 +29,22 @@ def text_of(page):
 
 
 def commands_in(code):
-    lines = (line.removeprefix(".venv/bin/") for line in code.replace("\\\n", " ").splitlines())
+    lines = (line.strip().removeprefix(".venv/bin/") for line in re.split(r"\n|&&", code.replace("\\\n", " ")))
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("huelab ")]
+
+
+def write_other_labs_files(folder):
+    """Those that the docs suppose their reader to have."""
+    rng = np.random.default_rng(0)
+    target, a, b = rng.uniform(-180, 180, (3, 240))
+    response = (target + rng.normal(0, 15, 240) + 180) % 360 - 180
+    table = pd.DataFrame({"id": np.arange(240) // 80, "set_size": 3, "duration": [100, 500] * 120, "target": target})
+    table.assign(response=response, non_target_1=a, non_target_2=b).to_csv(folder / "recall.csv", index=False)
+    halved = {"Subject": table.id, "target": target / 2, "clicked": response / 2, "a": a / 2, "b": b / 2}
+    pd.DataFrame(halved).to_excel(folder / "recall.xlsx", sheet_name="main", index=False)
+    for person in (1, 2):
+        errors = np.append(rng.normal(0, 15, 200), rng.uniform(-180, 180, 40))
+        savemat(folder / f"sub-{person}.mat", {"data": {"errors": errors, "distractors": np.array([a, b])}})
 
 
 @pytest.fixture
@@ -50,10 +66,7 @@ def lab(monkeypatch):
 
     def open_window(rig):
         width, height = size = rig.screen.size_px or (1280, 720)
-        host.window, host.eyes = (
-            PretendWindow(size, script=script),
-            lambda ms: (None, (width / 2, height / 2)),
-        )
+        host.window, host.eyes = (PretendWindow(size, script=script), lambda ms: (None, (width / 2, height / 2)))
         return nullcontext(host.window)
 
     install_window(monkeypatch, open_window)
@@ -61,27 +74,24 @@ def lab(monkeypatch):
     return quits
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name)
 def test_every_command_and_example_runs(huelab, lab, tmp_path, page):
     names, resumed = {}, "--resume" in " ".join(code for _, _, code in BLOCK.findall(text_of(page)))
     lab.append(resumed)
+    write_other_labs_files(tmp_path)
     for language, title, code in BLOCK.findall(text_of(page)):
         if title:
             (tmp_path / title).write_text(code, encoding="utf-8")
         elif language == "python":
             exec(code, names)
         for words in commands_in(code) if language == "sh" else []:
-            result = huelab(*words)
+            result = huelab(*(name for word in words for name in (tmp_path.glob(word) if "*" in word else [word])))
             assert result.returncode == 0, (words, result.stderr)
             if words[0] == "run":
                 lab.append(False)
             if "--template" in words:
                 table = pd.read_csv(words[-1])
-                table[["x", "y", "luminance"]] = [
-                    xy_luminance(rgb) for rgb in table[["r", "g", "b"]].to_numpy()
-                ]
+                table[["x", "y", "luminance"]] = [xy_luminance(rgb) for rgb in table[["r", "g", "b"]].to_numpy()]
                 table.to_csv(words[-1], index=False)
 
 
@@ -93,9 +103,7 @@ def test_every_command_has_an_example_that_is_run():
         for words in commands_in(code)
         if language == "sh"
     }
-    commands = [
-        command for group in app.registered_groups for command in group.typer_instance.registered_commands
-    ]
+    commands = [command for group in app.registered_groups for command in group.typer_instance.registered_commands]
     assert {command.name or command.callback.__name__.replace("_", "-") for command in commands} <= shown
 
 
@@ -103,10 +111,7 @@ def test_every_command_has_an_example_that_is_run():
     ("page", "models"),
     [
         ("studies.md", [study.Study, study.Part, study.Factor, study.Practice]),
-        (
-            "studies.md",
-            [settings.TrialSettings, settings.FixationSettings, settings.PsiSettings, settings.Texts],
-        ),
+        ("studies.md", [settings.TrialSettings, settings.FixationSettings, settings.PsiSettings, settings.Texts]),
         ("rigs.md", [rig.Rig, rig.ScreenSettings, rig.TrackerSettings, rig.Calibration, rig.Gun]),
         ("simulation.md", [Observer, Rule, Traits]),
     ],
@@ -121,9 +126,7 @@ def test_links_lead_somewhere(page):
     broken = []
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
         target = page.parent / path if path else page
-        headings = (
-            re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE) if anchor and target.exists() else []
-        )
+        headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE) if anchor and target.exists() else []
         anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
         if not target.exists() or (anchor and anchor not in anchors):
             broken.append(f"{path}#{anchor}")
