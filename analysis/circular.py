@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import i0e, i1e
 
 Floats = NDArray[np.float64]
+Integers = NDArray[np.intp]
 
 KAPPA_MAX = 10_000.0
 """The cap on every fitted κ: a circular SD of 0.57°."""

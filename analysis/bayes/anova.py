@@ -5,11 +5,12 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from ..circular import Floats
 from ..errors import InputError, suggest
 from .cells import Names, arrange
 from .labels import bf_from_log10, describe_bf
 from .models import ModelSpace, Random, log_model_bfs, model_space
-from .quadrature import Floats, log_sum
+from .quadrature import log_sum
 
 
 def bayes_anova(

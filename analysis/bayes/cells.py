@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..circular import Floats
 from ..errors import InputError
 from ..reading.table import find_column, name_key
 from ..reading.values import numbers, place_of
-from .quadrature import Floats
 
 MAX_FACTORS = 4
 MAX_CELLS = 2_000

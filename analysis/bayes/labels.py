@@ -5,7 +5,7 @@ from math import floor, log10
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .quadrature import Floats
+from ..circular import Floats
 
 _STRENGTHS = ((100, "extreme"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "anecdotal"))
 

@@ -11,7 +11,8 @@ from math import log, pi, sqrt
 
 import numpy as np
 
-from .quadrature import TOLERANCE, Floats, log_grid, log_prior_mass, log_step, log_sum, span, variance_grid
+from ..circular import Floats
+from .quadrature import TOLERANCE, log_grid, log_prior_mass, log_step, log_sum, span, variance_grid
 from .strata import Stratum
 
 R_FIXED = 0.5

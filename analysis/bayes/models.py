@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..circular import Floats
 from .likelihood import log_curves
-from .quadrature import Floats, log_sum, variance_grid
+from .quadrature import log_sum, variance_grid
 from .strata import split
 
 Random = Literal["slopes", "intercepts"]

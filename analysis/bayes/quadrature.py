@@ -7,9 +7,8 @@ shape. So each integrand is a mixture of such densities, and a grid that suits t
 from math import ceil, exp, log, log1p, pi, sqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from ..circular import Floats
 
 TOLERANCE = 12.0
 """Each grid leaves an error of about exp(−TOLERANCE), as a share of its integral."""

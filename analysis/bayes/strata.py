@@ -11,7 +11,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from .quadrature import Floats
+from ..circular import Floats
 
 
 @dataclass(frozen=True)

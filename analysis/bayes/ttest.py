@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..circular import Floats
 from ..errors import InputError, suggest
 from .labels import bf_from_log10
 from .models import ROUNDING
-from .quadrature import Floats, log_prior_mass, log_sum, variance_grid
+from .quadrature import log_prior_mass, log_sum, variance_grid
 
 Alternative = Literal["two-sided", "greater", "less"]
 R_CAUCHY = sqrt(0.5)

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import i0e
 
-from ..circular import Floats
+from ..circular import Floats, Integers
 
-Integers = NDArray[np.intp]
 Reals = NDArray[np.floating[Any]]
 
 BATCH_TRIALS = 8192  # Enough to hide the cost of each NumPy call, and few enough to stay in the cache.

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..circular import KAPPA_MAX, Floats, von_mises_pdf
+from ..circular import KAPPA_MAX, Floats, Integers, von_mises_pdf
 from ..progress import Progress, no_progress
-from .batches import Integers, batches
+from .batches import batches
 from .intervals import DEPTH, profile_intervals
 from .search import KAPPA_MIN, find_peaks
 

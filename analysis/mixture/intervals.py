@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..circular import Floats
-from .batches import Batch, Integers
+from ..circular import Floats, Integers
+from .batches import Batch
 from .search import LOG_KAPPAS, Peaks, profile
 from .weights import best_weights
 

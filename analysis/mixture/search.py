@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import i0e, i1e
 
-from ..circular import KAPPA_MAX, Floats
-from .batches import BATCH_TRIALS, Batch, Integers
+from ..circular import KAPPA_MAX, Floats, Integers
+from .batches import BATCH_TRIALS, Batch
 from .weights import best_weights, gain_of, newton_step, slopes_of
 
 KAPPA_MIN = 0.01

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..circular import Floats
+from ..circular import Floats, Integers
 from ..errors import InputError
 from ..remarks import Remark, count
 from .angles import Angles, read_angles
 from .columns import Columns, matching
 from .table import find_column, name_key
 
-Integers = NDArray[np.intp]
 By = str | Sequence[str] | None
 
 

@@ -22,7 +22,7 @@ from ..bayes.ttest import Interval, mean_interval
 # Okabe and Ito's colours, which stay apart in every common colour-vision deficiency.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-INK, GREY = "#222222", "#8a8a8a"
+GREY = "#8a8a8a"
 
 WIDTH_IN = 7.2
 _PANEL_MAX_WIDTH_IN = 3.6

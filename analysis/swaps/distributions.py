@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from ..circular import Floats, kappa_from_resultant, von_mises_pdf
-from .resultants import Complex, Integers, Sample, coupling, sums, unmix, weight
+from ..circular import Floats, Integers, kappa_from_resultant, von_mises_pdf
+from .resultants import Complex, Sample, coupling, sums, unmix, weight
 
 BINS = 30  # 12° each, which holds a whole number of the steps of the usual colour wheels.
 WIDTH = 2 * np.pi / BINS

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammainc, stdtr, stdtrit
 
-from ..circular import Floats
-from .resultants import Integers
+from ..circular import Floats, Integers
 
 
 class Mean(NamedTuple):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..circular import Floats, wrap
-from .resultants import Integers
+from ..circular import Floats, Integers, wrap
 
 FARTHEST = 3
 SAME_DEG = 0.05

@@ -12,10 +12,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..circular import Floats
+from ..circular import Floats, Integers
 
 Complex = NDArray[np.complex128]
-Integers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 BOUNDS = (-1.0, 2.0)  # The paper's: bounds of 0 and 1 would bias every mean.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..circular import Floats, wrap
-from .resultants import Integers, Mask, Sample, sums
+from ..circular import Floats, Integers, wrap
+from .resultants import Mask, Sample, sums
 
 SURPRISE = 14.0  # Independent items fail each test about once in e¹⁴ times, or one in a million.
 

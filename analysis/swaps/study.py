@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
-from ..circular import Floats, to_degrees
+from ..circular import Floats, Integers, to_degrees
 from ..errors import InputError
 from ..mixture.cells import fit_cells
 from ..reading.columns import OWN, Columns, matching
@@ -16,7 +16,7 @@ from .distributions import BINS, CENTRES, distributions, matched_von_mises, v_te
 from .estimate import Spacing, sample_of, shape_of, swap_table
 from .means import Mean, fit_growth, weighted_mean
 from .neighbours import FARTHEST, neighbour_ranks
-from .resultants import Integers, Sample, subset_weight
+from .resultants import Sample, subset_weight
 
 AVERAGED = ("p_swap", "p_swap_per_item", "p_swap_ml", "ml_difference", "p_swap_uncorrected")
 NEEDS = {

@@ -54,9 +54,7 @@ def status(folder: Folder = DATA) -> None:
     """Show who has done what, and who is next."""
     from ..status import status_lines, study_folders
 
-    print(
-        "\n\n".join("\n".join(status_lines(study)) for study in study_folders(folder)) or f"{folder} has no sessions."
-    )
+    print("\n\n".join("\n".join(status_lines(study)) for study in study_folders(folder)) or f"{folder} holds no study.")
 
 
 @app.command()

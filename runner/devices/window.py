@@ -56,13 +56,9 @@ class Window:
         self.native.clearBuffer()
         gc.collect()
 
-    def draw(self, scene: Scene) -> None:
-        """Into the back buffer, which is the only one that can be read back reliably."""
+    def show(self, scene: Scene) -> Flip:
         self._scene = scene
         self._painter.draw(scene, self._pacer.next_frame * self.frame_s)
-
-    def show(self, scene: Scene) -> Flip:
-        self.draw(scene)
         return self._pacer.flip(self._swap)
 
     def keep(self, frames: int) -> Flip:

@@ -139,5 +139,5 @@ def _recovery_figure(recovery: pd.DataFrame) -> Figure:
                 points["generating"], points["recovered"], points["sd"], linestyle="", alpha=0.7, **series(index)
             )
         ax.axline((rows["generating"].fillna(0).mean(),) * 2, slope=1, color=GREY, linewidth=0.5)
-        ax.set(title=_PARAMETERS[parameter], xlabel="Generating", ylabel="Recovered")
+        ax.set(title=_PARAMETERS[parameter], xlabel="Generating", ylabel="Recovered", xlim=ax.get_ylim())
     return figure

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,12 @@ from ...analysis.planned.cells import Cells, lay_out, measure_cells
 from ...analysis.planned.effects import Effect, complete_sample, inclusion_bfs
 from ...analysis.planned.measures import Measurer, Untestable
 from ...tasks.layout import Layout, StageSet
+from ...tasks.trial import Row
 from ..simulation.observer import Observer, Traits
 from ..streams import stream
 from .sizes import noise_variance
 from .trials import Columns, people_table, play_trials
 from .truth import true_values
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,14 @@ from ...analysis.planned.measures import Measurer, Rows
 from ...analysis.reading.sessions import Paths
 from ...analysis.remarks import Remark, count
 from ...analysis.report.studies import Study, load_studies
+from ...analysis.report.words import condition_name
 from ...tasks.settings import TrialSettings
 from .observer import Observer
 
 MIN_PEOPLE_FOR_SPREAD = 4
 _MAX_SPREAD = 1.5
+_ALWAYS_NAMED = ("task", "timing", "feature", "set_size", "delay_ms")
+"""A pilot at one level of these says little of another, so its rules must not match one."""
 
 
 class _Estimates(NamedTuple):
@@ -52,10 +55,9 @@ def write_observer(paths: Paths, out: Path | None, reading: dict[str, Any], rema
 
 def observer_from(pilot: Study) -> str:
     """The file's text. Async κ takes in all of the noise, so the other sources of it are left at zero."""
-    settings = [factor for factor in pilot.named_factors if factor in TrialSettings.model_fields]
-    keys = list(
-        dict.fromkeys(["task", *["timing"] * ("timing" in pilot.trials), *distinguishing(pilot.trials, settings)])
-    )
+    settings = [*TrialSettings.model_fields, "part"]
+    varied = distinguishing(pilot.trials, [factor for factor in pilot.named_factors if factor in settings])
+    keys = [key for key in dict.fromkeys([*_ALWAYS_NAMED, *varied]) if key in settings and key in pilot.trials]
     groups = pilot.trials.reset_index(drop=True).groupby(keys, observed=True, dropna=False)
     whens = [_when(keys, group) for _, group in groups]
     rows = [pilot.rows[group.index.to_numpy()] for _, group in groups]
@@ -77,7 +79,7 @@ def observer_from(pilot: Study) -> str:
     rules = []
     for index, when in enumerate(whens):
         if np.isnan(kappa := np.exp(_mean(log_kappa.whole[index]))):
-            raise InputError(f"{pilot.name}: nobody has enough trials for a fit where {when}.")
+            raise InputError(f"{pilot.name}: nobody has enough trials for a fit in {condition_name(when)}.")
         if when.get("timing") == "sync":
             traits = {"perception_sd_deg": np.degrees(sd_from_kappa(kappa))}
         else:

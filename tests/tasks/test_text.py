@@ -21,6 +21,10 @@ def test_long_text_stays_in_its_box(words):
     assert (np.array(ink(words).shape) <= (400, 602)).all()
 
 
+def test_no_words_draw_nothing():
+    assert not Text("", 30, (600, 400)).pixels()[..., 3].any()
+
+
 def test_hebrew_runs_from_right_to_left():
     first, second = "\u05e9", "\u05dd"
     leftmost = ink(first + "    " + second, 80)
