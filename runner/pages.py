@@ -8,6 +8,8 @@ from ..tasks.scene import RGB, Phase
 from ..tasks.stage import QUIT_KEY, UNTIL_INPUT, whole_frames
 
 GO_KEY, CALIBRATE_KEY = "space", "c"
+_DOUBLE_CLICK_S = 0.4
+"""A click this soon after a page appears was meant for the page before."""
 
 
 class Pages:
@@ -34,7 +36,8 @@ class Pages:
         """Wait for the space bar, or a click where that counts. False if the reply was to calibrate instead."""
         while True:
             self._devices.display.keep(UNTIL_INPUT)
-            clicked = any(event.click for event in self._devices.pointer.events())
+            events = self._devices.pointer.events()
+            clicked = any(event.click and event.time_s > self._flip.time_s + _DOUBLE_CLICK_S for event in events)
             key = self._devices.keys.take(QUIT_KEY, CALIBRATE_KEY, GO_KEY)
             if key == QUIT_KEY:
                 raise Abort("quit")

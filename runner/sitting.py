@@ -44,6 +44,7 @@ class Sitting:
         self._tracker, self._after_block, self._text = tracker, after_block, layout.study.text
         first = schedule.conditions(schedule.cell.parts[0])[0]
         self._pages = Pages(layout, devices, layout.sets[first].palette.background)
+        self._on_calibrate_key = self._calibrate if tracker else None
         self._aborts_in_a_row = 0
 
     def run(self) -> None:
@@ -137,7 +138,7 @@ class Sitting:
         if cause == "quit":
             raise Abort(cause)
         if cause == "paused":
-            self._pages.await_reply(calibrate=self._calibrate)
+            self._pages.await_reply(calibrate=self._on_calibrate_key)
         elif cause == "tracker_lost":
             self._restore_link()
         elif cause == "timing":
@@ -160,7 +161,7 @@ class Sitting:
     def _page(self, words: str) -> None:
         while words:
             self._pages.put_up(words, "page")
-            if self._pages.await_reply(clicks=True, calibrate=self._calibrate):
+            if self._pages.await_reply(clicks=True, calibrate=self._on_calibrate_key):
                 return
 
     def _notice(self, words: str) -> str:
@@ -169,7 +170,7 @@ class Sitting:
 
     def _call_experimenter(self, words: str) -> None:
         self._pages.put_up(self._notice(words))
-        self._pages.await_reply(calibrate=self._calibrate)
+        self._pages.await_reply(calibrate=self._on_calibrate_key)
 
     def _calibrate(self) -> None:
         if self._tracker:

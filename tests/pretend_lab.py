@@ -54,7 +54,7 @@ class PretendWindow:
         return flip
 
     def act(self):
-        if self.age != 3:
+        if self.age != (round(0.5 / self.frame_s) if self.scene.phase == "page" else 3):
             return
         if self.scene.phase == "page":
             self.click(0, 0)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ...analysis.errors import InputError
 from ...tasks.devices import Attempt, Listener, PointerEvent
 from ...tasks.geometry import STEPS
 from ...tasks.layout import Layout, StageSet
@@ -16,6 +17,7 @@ from .eyes import SimulatedEyes
 from .observer import Observer
 
 _READING_S, _SECOND_TRY_S = 1.0, 0.4
+_MAX_TRIES = 500
 _NEVER = PointerEvent(math.inf, 0, 0)
 
 
@@ -57,6 +59,8 @@ class SimulatedParticipant(Listener):
 
     def attempt_began(self, attempt: Attempt, stage_set: StageSet) -> None:
         self._set, self._traits = stage_set, self._traits_by_condition[stage_set.condition]
+        if attempt.attempt > _MAX_TRIES:
+            raise self._gave_up("hold fixation", "its blinks, saccades and drift against [fixation] and the durations")
         self._rng = self._schedule.stream("observer", *attempt)
         self.eyes.begin(self._traits, int(self._rng.integers(2**62)))
 
@@ -110,7 +114,12 @@ class SimulatedParticipant(Listener):
             for time_s in np.arange(start_s, arrival_s, self._glide_s):
                 place = aim * math.sin(math.pi / 2 * (time_s - start_s) / (arrival_s - start_s))
                 yield PointerEvent(time_s, place.real, place.imag)
-        while True:
+        for _ in range(_MAX_TRIES):
             place = complex(model.land(aim, self._screen, self._traits, self._rng))
             yield PointerEvent(arrival_s, place.real, place.imag, click=True)
             arrival_s += _SECOND_TRY_S
+        raise self._gave_up("hit its mark", "its motor_sd_dva against click_margin_dva")
+
+    def _gave_up(self, task: str, advice: str) -> InputError:
+        where = self._set.condition.label
+        return InputError(f"The observer could not {task} in {_MAX_TRIES} tries, in {where}. Check {advice}.")

@@ -98,6 +98,18 @@ def test_a_click_that_misses_the_wheel_is_made_again(pilot):
     assert trials.stray_clicks.mean() == pytest.approx(1 / (2 * stats.norm.cdf(0.5) - 1) - 1, rel=0.25)
 
 
+@pytest.mark.parametrize(
+    ("trial", "words"),
+    [
+        ({"delay_ms": 60_000}, "could not hold fixation"),
+        ({"click_margin_dva": 0, "wheel_thickness_dva": 1e-9}, "could not hit its mark"),
+    ],
+)
+def test_a_task_that_the_observer_cannot_do_ends_with_a_message(pilot, trial, words):
+    with pytest.raises(AssertionError, match=words):
+        pilot({"saccades_per_min": 30}, 1, trial)
+
+
 def test_people_differ_by_the_observers_spread():
     study, observer = load_study("tryout"), load_observer("tomic2024", load_study("tryout"))
     condition = study.conditions[-1]

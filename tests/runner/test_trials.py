@@ -99,14 +99,20 @@ def test_a_movement_and_a_click_within_one_frame_answer(sit):
     assert session.trials[0]["click_x_dva"] == pytest.approx(-10, abs=0.02)
 
 
+def test_a_double_click_does_not_skip_a_page(sit):
+    window, _ = sit(lambda window: window.at("page", 2, age=9) and window.click(0, 0))
+    assert window.frames_of("page") == [31, 31]
+
+
 def test_a_pause_repeats_the_trial_with_new_stimuli_and_changes_no_other(sit, tmp_path):
     def script(window):
         if window.at("delay"):
             window.press("p")
-        if "Paused" in window.words and window.age == 500:
-            window.press("space")
+        if "Paused" in window.words:
+            window.press("space" if window.age == 500 else "c")
 
-    _, paused = sit(script)
+    window, paused = sit(script)
+    assert window.frames_of("notice")[0] == 501
     sit(flags=("--data", "data/again"))
     plain = session_in(tmp_path, study="again/test")
     assert outcomes(paused) == ["paused", "completed", "completed"]
