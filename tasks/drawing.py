@@ -5,7 +5,7 @@ only what differs is set, so a frame costs a few tenths of a millisecond.
 """
 
 from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
@@ -33,8 +33,8 @@ class Painter:
         if scene.background != self._background:
             self._window.color = self._background = scene.background
             self._window.clearBuffer()
-        if patches := [(mark, mark.form) for mark in scene.marks if isinstance(mark.form, Dots)]:
-            self._draw_dots(patches, time_s)
+        if patches := [mark for mark in scene.marks if isinstance(mark.form, Dots)]:
+            self._draw_dots(patches, cast(Dots, patches[0].form), time_s)
         seen: Counter[str] = Counter()
         for mark in scene.marks:
             if not isinstance(mark.form, Dots):
@@ -58,12 +58,12 @@ class Painter:
         self._sprites[slot] = (stim, mark)
         return stim
 
-    def _draw_dots(self, patches: list[tuple[Mark, Dots]], time_s: float) -> None:
-        """All patches go in one array, which costs the same as one patch would."""
-        places = np.stack(
-            [dots.positions(mark.angle_deg, mark.seed, time_s) + complex(mark.x, mark.y) for mark, dots in patches]
-        )
-        diameter = 2 * patches[0][1].dot_radius * self._units_per_px
+    def _draw_dots(self, patches: list[Mark], dots: Dots, time_s: float) -> None:
+        """A scene's patches have one form. They go in one array, which costs little more than one patch would."""
+        places = dots.positions([mark.angle_deg for mark in patches], tuple(mark.seed for mark in patches), time_s)
+        places[np.isnan(places)] = _OUT_OF_VIEW
+        places += [[complex(mark.x, mark.y) + self._origin] for mark in patches]
+        diameter = 2 * dots.dot_radius * self._units_per_px
         stim, last_inks = self._swarms.get((places.size, diameter), (None, []))
         if stim is None:
             stim = visual.ElementArrayStim(
@@ -76,10 +76,9 @@ class Painter:
                 colorSpace="rgb",
                 autoLog=False,
             )
-        inks = [mark.rgb for mark, _ in patches]
+        inks = [mark.rgb for mark in patches]
         if inks != last_inks:
             stim.colors = np.repeat(inks, places.shape[1], axis=0) / 127.5 - 1
         self._swarms[places.size, diameter] = (stim, inks)
-        flat = np.nan_to_num((places.ravel() + self._origin) * self._units_per_px, nan=_OUT_OF_VIEW)
-        stim.xys = np.column_stack([flat.real, flat.imag])
+        stim.xys = places.view(float).reshape(-1, 2) * self._units_per_px
         stim.draw()

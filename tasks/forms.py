@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .geometry import STEPS, polar_step
 from .scene import Form
@@ -109,29 +109,29 @@ class Dots(Form):
     count: int
     speed_px_per_s: float
 
-    def positions(self, angle_deg: float, seed: int, time_s: float) -> NDArray[np.complex128]:
-        """Each dot's place as x + iy about the window's centre; NaN where it is out of view."""
+    def positions(self, angles_deg: ArrayLike, seeds: tuple[int, ...], time_s: float) -> NDArray[np.complex128]:
+        """[patch, dot]: each place as x + iy about its window's centre; NaN where it is out of view."""
         reach = self.radius - self.dot_radius
-        along, across = _scatter(round(self.count * 4 / math.pi), seed)
+        along, across = _scatter(round(self.count * 4 / math.pi), seeds)
         # The dots wrap round a square, which keeps their density even.
-        places = (along + self.speed_px_per_s * time_s / reach + 1) % 2 - 1 + 1j * across
+        places = (along + (self.speed_px_per_s * time_s / reach + 1)) % 2 - 1 + 1j * across
         places[np.abs(places) > 1] = np.nan
-        return np.asarray(places * (reach * np.exp(1j * math.radians(angle_deg))))
+        return np.asarray(places * (reach * np.exp(1j * np.radians(angles_deg)))[:, None])
 
     def pixels(self) -> NDArray[np.uint8]:
         """A still picture, in which a fading trail stands for the motion."""
         x, y = _grid(self.radius)
         alpha = np.zeros((y.size, x.size), dtype=np.uint8)
         for age in range(6):
-            places = self.positions(0, 0, -age * 0.7 * self.dot_radius / self.speed_px_per_s)
+            places = self.positions([0], (0,), -age * 0.7 * self.dot_radius / self.speed_px_per_s)
             nearest = np.abs((x + 1j * y)[..., None] - places[~np.isnan(places)]).min(axis=-1, initial=np.inf)
             alpha = np.maximum(alpha, _coverage(self.dot_radius - nearest) // (1 + 2 * age))
         return white(alpha)
 
 
 @lru_cache(maxsize=64)
-def _scatter(count: int, seed: int) -> NDArray[np.float64]:
-    return np.random.default_rng(seed).uniform(-1, 1, (2, count))
+def _scatter(count: int, seeds: tuple[int, ...]) -> NDArray[np.float64]:
+    return np.stack([np.random.default_rng(seed).uniform(-1, 1, (2, count)) for seed in seeds], axis=1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,9 +51,9 @@ def test_spaced_items_are_distributed_as_if_close_arrays_were_thrown_away():
 
 def test_dots_move_in_their_direction_at_their_speed_inside_their_window():
     dots = Dots(radius=45, dot_radius=3, count=30, speed_px_per_s=120)
-    before, after = dots.positions(30, 5, 1.0), dots.positions(30, 5, 1.01)
+    before, after = dots.positions([30], (5,), 1.0), dots.positions([30], (5,), 1.01)
     assert np.nanmedian((after - before).real) == pytest.approx(1.2 * np.cos(np.radians(30)))
     assert np.nanmedian((after - before).imag) == pytest.approx(0.6)
-    frames = np.array([dots.positions(30, seed, seed / 7) for seed in range(300)])
+    frames = dots.positions([30] * 300, tuple(range(300)), 7.3)
     assert np.nanmax(np.abs(frames)) <= 42
     assert (~np.isnan(frames)).sum(axis=1).mean() == pytest.approx(30, abs=1)
