@@ -47,7 +47,7 @@ class PretendWindow:
     def keep(self, frames):
         self.frame += 1
         self.age += 1
-        assert self.age < 20_000, f"stuck at {self.scene}"
+        assert self.age < 20_000 and self.frame < 500_000, f"stuck at {self.scene}"
         flip = Flip(self.now(), self.frame, self.dropped)
         self.act()
         self.script(self)

@@ -59,6 +59,8 @@ def lab(monkeypatch):
         if patches := window.scene.find("patch"):
             window.keys.on_text("{:.4f} {:.4f} {:.4f}".format(*xy_luminance(patches[0].rgb)))
             window.press("return")
+        elif window.scene.phase == "fixation":
+            window.position = (0, 0)  # where the mouse stands in for the eyes
         elif "criterion" in window.words:
             window.press("space")
         elif quits[-1] and window.at("feedback"):
