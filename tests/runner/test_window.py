@@ -61,7 +61,10 @@ def test_real_pointer_events_complete_each_trial_type_and_the_response_is_the_pi
         journal = tmp_path / "data/test/sub-p1/ses-1/journal.jsonl"
         return len(session_in(tmp_path).trials) if journal.exists() and journal.stat().st_size else 0
 
-    with xvfb() as display, start(display, tmp_path, "run", "study.toml", "--participant", "p1") as process:
+    with (
+        xvfb() as display,
+        start(display, tmp_path, "run", "study.toml", "--participant", "p1", "--seed", 1) as process,
+    ):
         try:
             while len(clicked) < len(aims):
                 assert time.monotonic() < deadline and process.poll() is None
@@ -97,7 +100,7 @@ def test_autopilot_drives_the_real_window_for_every_feature_until_escape(tmp_pat
     (tmp_path / "quick.toml").write_text(
         'name = "quick"\n[traits]\nkappa = 5000\nmovement_onset_s = 0.1\nresponse_s = 0.2'
     )
-    flags = ("--participant", "p1", "--autopilot", "--observer", "quick.toml")
+    flags = ("--participant", "p1", "--seed", 1, "--autopilot", "--observer", "quick.toml")
     journal, deadline = tmp_path / "data/test/sub-p1/ses-1/journal.jsonl", time.monotonic() + 120
     with xvfb() as display, start(display, tmp_path, "run", "study.toml", *flags) as process:
         try:
