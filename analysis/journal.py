@@ -149,6 +149,11 @@ def glance_at(path: Path) -> Session | None:
     return Session(path, header, [_parse(line, path, "before last") for line in last])
 
 
+def study_folder_of(session_file: Path) -> Path:
+    """From <study>/sub-007/ses-1/<file>."""
+    return session_file.resolve().parent.parent.parent
+
+
 def read_enrolment(study_folder: Path) -> dict[str, Record]:
     """Each participant's latest details, in order of enrolment. `withdrawn` holds a reason, if any."""
     people: dict[str, Record] = {}

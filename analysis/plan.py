@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, model_validator
 
+from .bayes import MAX_FACTORS
 from .errors import suggest
 from .schema import Schema
-
-MAX_FACTORS = 4
 
 Level = bool | int | float | str
 MeasureName = Literal[
@@ -17,6 +16,11 @@ MeasureName = Literal[
 ]
 Transform = Literal["log", "none"]
 Random = Literal["slopes", "intercepts"]
+
+
+def as_level(value: Any) -> Any:
+    """25 and 25.0 are one level, however a file or a table holds them."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class Analysis(Schema):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..analysis.errors import InputError
-from ..analysis.journal import JOURNAL, read_session
+from ..analysis.journal import JOURNAL, read_session, study_folder_of
 from ..analysis.remarks import Remark
 from ..tasks.devices import Abort, Devices
 from ..tasks.layout import Layout
@@ -54,7 +54,7 @@ def fetch_missing(folder: Path, remark: Remark) -> int:
     files = EdfFiles(folder.resolve(), session.records, note=lambda *_, **__: None)
     settings, wanted = eyelink_of(Rig.model_validate(session.header["rig"])), files.missing
     if settings and wanted:
-        study_folder = StudyFolder(folder.resolve().parents[1])
+        study_folder = StudyFolder(study_folder_of(session.path))
         with study_folder.lock(f"sub-{session.header['participant']}"), closing(Link(settings)) as link:
             files.fetch(link, remark)
     if files.missing:

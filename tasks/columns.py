@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Any
 
+from ..analysis.plan import as_level
 from .features import feature_type
 from .settings import TrialSettings
 
@@ -38,6 +39,5 @@ def condition_columns(condition: "Condition", varied: set[str]) -> dict[str, Any
         row["wheel_radius_dva"] = None
     if not settings.uses_hues:
         row |= {"lightness": None, "chroma_radius": None}
-    # 25 and 25.0 must be one level, however the file wrote them.
-    row = {key: int(value) if isinstance(value, float) and value.is_integer() else value for key, value in row.items()}
+    row = {key: as_level(value) for key, value in row.items()}
     return row | {"period_deg": feature_type(settings.feature).period_deg}

@@ -117,7 +117,8 @@ class Stage:
             if self._pointer is drawn:
                 self._keep(UNTIL_INPUT)
             else:
-                self._watch()
+                self._watch_keys()
+                self._watch_gaze(self._phase)
                 self._flip = self._devices.display.show(response.scene(self._pointer.x, self._pointer.y))
 
     def measured(self) -> Row:
@@ -144,10 +145,6 @@ class Stage:
         # Keys come first: a click that is already waiting has been looked at by now, so quitting cannot lose it.
         self._watch_keys()
         self._flip = self._devices.display.keep(frames)
-        self._watch_gaze(self._phase)
-
-    def _watch(self) -> None:
-        self._watch_keys()
         self._watch_gaze(self._phase)
 
     def _watch_keys(self) -> None:

@@ -1,1 +1,3 @@
 """Bayes factors with JZS priors."""
+
+MAX_FACTORS = 4

@@ -12,8 +12,8 @@ from ..circular import Floats
 from ..errors import InputError
 from ..reading.table import find_column, name_key
 from ..reading.values import numbers, place_of
+from . import MAX_FACTORS
 
-MAX_FACTORS = 4
 MAX_CELLS = 2_000
 MAX_ROWS = 250_000
 

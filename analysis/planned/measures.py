@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..circular import Floats, to_radians
 from ..errors import InputError
 from ..mixture.cells import FEW_TRIALS
-from ..plan import Level, MeasureName
+from ..plan import Level, MeasureName, as_level
 from ..remarks import no_remark
 from ..swaps.estimate import estimate_swaps
 from .fits import Fits, Model, fit_people, no_fits
@@ -73,8 +73,7 @@ class Measurer:
         """Each trial's code (-1 where empty), and the levels: sorted, or in a categorical's order."""
         if column not in self._levels:
             codes, found = pd.factorize(self.trials[column], sort=True)
-            whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in found.tolist())
-            self._levels[column] = codes, list(whole)
+            self._levels[column] = codes, list(map(as_level, found.tolist()))
         return self._levels[column]
 
     def measure(self, name: MeasureName, rows: Rows) -> Estimates:

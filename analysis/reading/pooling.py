@@ -9,7 +9,7 @@ import numpy as np
 
 from ..circular import Floats
 from ..errors import InputError
-from ..journal import read_enrolment
+from ..journal import read_enrolment, study_folder_of
 from ..remarks import Remark, count
 
 
@@ -81,8 +81,7 @@ def _without_withdrawn(sources: list[Source], keep: bool, remark: Remark) -> lis
     enrolment = cache(read_enrolment)
     reasons: dict[tuple[str, str], str] = {}
     for source in sources:
-        # The study's folder is two above the session's: <study>/sub-007/ses-1/.
-        person = enrolment(source.path.resolve().parent.parent.parent).get(source.participant, {})
+        person = enrolment(study_folder_of(source.path)).get(source.participant, {})
         if person.get("withdrawn") is not None:
             reasons[source.study, source.participant] = person["withdrawn"]
     for (study, participant), reason in reasons.items():

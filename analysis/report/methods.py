@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..journal import Record, read_enrolment
+from ..journal import Record, read_enrolment, study_folder_of
 from ..remarks import count
 from .blocks import Block, Section, Text
 from .plans import Outcome
@@ -72,7 +72,7 @@ def _participants(study: Study) -> Iterator[str]:
 def _details(study: Study) -> str:
     """Ages and sexes, where the enrolment is at hand."""
     enrolled: dict[str, Record] = {}
-    for folder in {session.path.resolve().parent.parent.parent for session in study.sessions}:
+    for folder in {study_folder_of(session.path) for session in study.sessions}:
         enrolled |= read_enrolment(folder)
     people = [enrolled.get(participant, {}) for participant in study.ids]
     facts = [f"{n} {sex}" for sex, n in Counter(p["sex"] for p in people if p.get("sex")).most_common()]

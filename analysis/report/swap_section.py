@@ -10,6 +10,7 @@ from ..reading.columns import matching
 from ..swaps.study import SwapStudy, analyse_swaps
 from . import swap_figures as figures
 from .blocks import Block, Chart, Section, Table, Text
+from .words import MISSING, fixed
 
 METHOD = (
     "A swap is a report of the wrong item. These estimates (Bays, 2016) assume no shape for the errors. One "
@@ -155,7 +156,7 @@ def _charts(study: SwapStudy, levels: pd.Series, name: str) -> Iterator[Chart]:
 
 
 def _number(value: float, places: int = 1) -> str:
-    return "–" if pd.isna(value) else f"{round(value, places) + 0.0:.{places}f}".replace("-", "−")
+    return MISSING if pd.isna(value) else fixed(value, places)
 
 
 def _with_interval(table: pd.DataFrame, column: str, scale: float) -> list[str]:
@@ -164,4 +165,4 @@ def _with_interval(table: pd.DataFrame, column: str, scale: float) -> list[str]:
 
 
 def _p(values: pd.Series) -> list[str]:
-    return ["–" if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}" for p in values]
+    return [MISSING if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}" for p in values]

@@ -49,7 +49,7 @@ def listed(items: Iterable[object], last: str = "and") -> str:
 
 def number(value: float, digits: int = 3) -> str:
     """With this many significant digits, no exponent, and a true minus sign."""
-    return _fixed(value, _decimals(value, digits)) if isfinite(value) else MISSING
+    return fixed(value, _decimals(value, digits)) if isfinite(value) else MISSING
 
 
 def with_interval(interval: Interval, prefix: str = "") -> str:
@@ -58,7 +58,7 @@ def with_interval(interval: Interval, prefix: str = "") -> str:
         return prefix + number(interval.estimate)
     places = _decimals(interval.high - interval.low or interval.estimate, 2)
     places = max(places, min(2, _decimals(interval.estimate, 2)))
-    estimate, low, high = (_fixed(value, places) for value in interval)
+    estimate, low, high = (fixed(value, places) for value in interval)
     return f"{prefix}{estimate} [{low}, {high}]"
 
 
@@ -66,7 +66,7 @@ def _decimals(value: float, digits: int) -> int:
     return min(5, max(0, digits - 1 - floor(log10(abs(value))))) if value else 0
 
 
-def _fixed(value: float, places: int) -> str:
+def fixed(value: float, places: int) -> str:
     return f"{value:z.{places}f}".replace("-", "−")
 
 

@@ -10,7 +10,7 @@ import tomlkit
 
 from ...analysis.circular import Floats, sd_from_kappa
 from ...analysis.errors import InputError
-from ...analysis.plan import MeasureName
+from ...analysis.plan import MeasureName, as_level
 from ...analysis.planned.design import distinguishing
 from ...analysis.planned.measures import Measurer, Rows
 from ...analysis.reading.sessions import Paths
@@ -105,7 +105,7 @@ def observer_from(pilot: Study) -> str:
 
 def _when(keys: list[str], trials: pd.DataFrame) -> dict[str, Any]:
     levels = {key: trials[key].iloc[:1].tolist()[0] for key in keys}
-    return {key: int(x) if isinstance(x, float) and x.is_integer() else x for key, x in levels.items() if pd.notna(x)}
+    return {key: as_level(x) for key, x in levels.items() if pd.notna(x)}
 
 
 def _mean(values: Floats) -> float:
